@@ -1,0 +1,112 @@
+"""A complex angular central Gaussian mixture (Ito et al. 2016), guided by who speaks (Boeddeker et al. 2018).
+
+A Hermitian matrix is held as D² real numbers, its real part plus its imaginary part. The dot product of two such
+forms is the trace of the matrices' product, so the E step and the M step are each one real matrix product.
+"""
+
+from typing import NamedTuple
+
+from gss.backend import Array, namespace
+from gss.linalg import TINY, adjoint, as_real, load_diagonal, outer_sum, real_operator, trace
+
+EIGENVALUE_FLOOR = 1e-6  # of the largest, in whitening
+LOADING = 1e-4
+MIN_LIKELIHOOD = 1e-24  # of the best class's; anything smaller would underflow, which is slow
+
+
+class Mixture(NamedTuple):
+    masks: Array  # (F, K, T), summing to one over the classes
+    covariances: Array  # (F, K, D, D), the mean of y y^H where a class is active, weighted by its squared mask
+
+
+def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int = 1, shrinkage: float = 0.0) -> Mixture:
+    """Fit one class per row of `activity` (K, T) to a spectrum (F, T, D), using every `stride`-th frame.
+
+    A class learns only from frames in which it is active. The masks that come back are not bound by the activity.
+    `shrinkage` pulls each class towards the whole recording's covariance, as that many frames of it would.
+    """
+    xp = namespace(spectrum)
+    bins, frames, channels = spectrum.shape
+    real = as_real(spectrum)
+    seen = real[:, ::stride]
+    whitener, colourer = _whitening(seen)
+    features, power = _outer_products(seen, whitener)
+    allowed = xp.asarray(activity[:, ::stride] != 0, dtype=real.dtype)
+    is_heard = (power > 0)[:, None].astype(real.dtype)
+    chances = is_heard @ allowed.T + 1e-3  # (F, 1, K)
+
+    posterior, quadratic = (allowed / xp.maximum(allowed.sum(0), 1))[None], xp.ones((bins, 1, 1), real.dtype)
+    for remaining in reversed(range(iterations)):
+        counts = posterior @ is_heard.swapaxes(1, 2) + 1e-3
+        prior = counts / chances.swapaxes(1, 2)
+        shapes = _from_real((posterior / quadratic) @ features.swapaxes(1, 2), channels)
+        shapes = load_diagonal(shapes / (trace(shapes) + TINY), LOADING + shrinkage / counts[..., None])
+        shapes /= trace(shapes)
+        # At determinant one, a class's likelihood is its quadratic form to the power of -D.
+        precisions = xp.linalg.inv(shapes) * xp.exp(xp.linalg.slogdet(shapes)[1] / channels)[..., None, None]
+        forms = (precisions.real + precisions.imag).reshape(bins, -1, channels**2).astype(real.dtype)
+        posterior, quadratic = _expect(forms, features, prior * allowed if remaining else prior, channels)
+
+    masks = xp.empty((bins, len(activity), frames), real.dtype)
+    masks[..., ::stride] = posterior
+    for phase in range(1, min(stride, frames)):
+        others = _outer_products(real[:, phase::stride], whitener)[0]
+        masks[..., phase::stride] = _expect(forms, others, prior, channels)[0]
+    weights = xp.maximum(posterior, 1e-6) ** 2 * allowed
+    weights *= power[:, None] / (weights @ is_heard.swapaxes(1, 2) + 1e-3)
+    white = _from_real(weights @ features.swapaxes(1, 2), channels)
+    return Mixture(masks, (colourer[:, None] @ white @ adjoint(colourer)[:, None]).astype(spectrum.dtype))
+
+
+def _whitening(real: Array) -> tuple[Array, Array]:
+    """A real operator (F, 2D, 2D) that whitens, which makes float32 safe, and its complex inverse (F, D, D).
+
+    The operator's output has the D real parts first, then the D imaginary parts.
+    """
+    xp = namespace(real)
+    values, vectors = xp.linalg.eigh(outer_sum(real, real).astype(xp.complex128) / real.shape[1])
+    spread = xp.sqrt(xp.maximum(values, EIGENVALUE_FLOOR * values[:, -1:]) + TINY)[:, None]
+    operator = real_operator(vectors.conj() / spread, real.dtype).swapaxes(1, 2)
+    return xp.concatenate([operator[:, ::2], operator[:, 1::2]], axis=1), vectors * spread
+
+
+def _outer_products(real: Array, whitener: Array) -> tuple[Array, Array]:
+    """z z^H in real form (F, D², T) for each whitened frame z at unit length, and the squared lengths (F, T)."""
+    xp = namespace(real)
+    bins, frames, width = real.shape
+    white = whitener @ real.swapaxes(1, 2)
+    power = (white * white).sum(1)
+    white *= 1 / xp.sqrt(power[:, None] + TINY)
+    a, b = white[:, : width // 2], white[:, width // 2 :]
+    products = (a + b)[:, :, None] * a[:, None]
+    difference = b - a
+    for row in range(width // 2):  # row by row, so that the second term stays in cache
+        products[:, row] += difference[:, row, None] * b
+    return products.reshape(bins, -1, frames), power
+
+
+def _from_real(forms: Array, channels: int) -> Array:
+    square = forms.reshape(*forms.shape[:-1], channels, channels)
+    return (0.5 + 0.5j) * square + (0.5 - 0.5j) * square.swapaxes(-1, -2)
+
+
+def _expect(forms: Array, features: Array, prior: Array, channels: int) -> tuple[Array, Array]:
+    """The posteriors and the quadratic forms, both (F, K, T)."""
+    xp = namespace(forms)
+    quadratic = forms @ features
+    xp.maximum(quadratic, 1e-10, out=quadratic)
+    ratio = quadratic.min(1, keepdims=True) / quadratic
+    xp.maximum(ratio, MIN_LIKELIHOOD ** (1 / channels), out=ratio)
+    posterior = _integer_power(ratio, channels)
+    posterior *= prior
+    posterior *= 1 / (posterior.sum(1, keepdims=True) + 1e-36)
+    return posterior, quadratic
+
+
+def _integer_power(base: Array, exponent: int) -> Array:
+    result = base
+    for bit in f"{exponent:b}"[1:]:
+        result = result * result
+        if bit == "1":
+            result *= base
+    return result

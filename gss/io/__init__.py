@@ -1,0 +1,1 @@
+"""Audio, RTTM, Lhotse manifests and Kaldi directories, for `gss` and `tsasr` alike."""

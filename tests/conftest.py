@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.scenes import Scene
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def scene():
+    return Scene()
+
+
+@pytest.fixture
+def room(scene, tmp_path):
+    """A folder with room.wav and room.rttm."""
+    scene.save(tmp_path)
+    return tmp_path

@@ -1,0 +1,19 @@
+"""The `tsasr` command. Each subcommand imports its work when it runs, so that the others start quickly."""
+
+import click
+
+from gss import command
+from tsasr.cli.recognition import meeting, transcribe
+from tsasr.cli.scoring import score, table
+from tsasr.cli.simulation import simulate
+
+
+@click.group(
+    "tsasr",
+    cls=command.Program,
+    context_settings=command.CONTEXT,
+    commands=[meeting, transcribe, score, table, simulate],
+)
+@click.version_option(package_name="tsasr")
+def main() -> None:
+    """Target-speaker speech recognition."""

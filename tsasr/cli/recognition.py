@@ -1,0 +1,73 @@
+"""`tsasr transcribe` and `tsasr meeting`."""
+
+from pathlib import Path
+
+import click
+
+from gss import command
+from gss.io.files import write_atomically
+from tsasr.data.writers import format_seglst
+from tsasr.meeting import meeting as run_meeting
+from tsasr.recognizers import DEFAULT_MODEL, ModelOptions
+from tsasr.transcribe import transcribe as run_transcribe
+
+model_options = command.stack(
+    click.option("--model", default=DEFAULT_MODEL, help="Parakeet TDT, Whisper or wav2vec2: a hub name or a folder."),
+    click.option("--language", metavar="CODE", help="Such as en. Holds the model to this language's script."),
+    click.option("--precision", type=click.Choice(["auto", "float32", "bfloat16"]), default="auto"),
+    command.device_option,
+)
+
+
+@click.command()
+@click.argument("inputs", metavar="AUDIO...|DATA_DIR", type=Path, nargs=-1, required=True)
+@click.option("-o", "--output", type=Path, help="Write the lines to this file instead.")
+@click.option("--json", "json_path", type=Path, help="Also write SegLST, with the time of each word.")
+@command.channels_option
+@model_options
+def transcribe(
+    inputs: tuple[Path, ...],
+    output: Path | None,
+    json_path: Path | None,
+    channels: tuple[int, ...] | None,
+    **model: str,
+) -> None:
+    """Print 'ID words' for each audio file or utterance. A file's ID is its stem."""
+    for path in filter(None, (output, json_path)):
+        command.check_output(path, inputs)
+    utterances, lines = [], []
+    for utterance in run_transcribe(inputs, ModelOptions(**model), channels, word_times=json_path is not None):
+        utterances.append(utterance)
+        lines.append(f"{utterance.segment.id} {utterance.text}".rstrip() + "\n")
+        if output is None:
+            click.echo(lines[-1], nl=False)
+    if output:
+        write_atomically(output, "".join(lines))
+    if json_path:
+        write_atomically(json_path, format_seglst(utterances))
+
+
+@click.command()
+@click.argument("audio", type=Path, nargs=-1, required=True)
+@click.option("--rttm", type=Path, required=True, help="Who speaks when.")
+@click.option("-o", "--out-dir", type=Path, required=True, help="For transcript.{json,stm,vtt,txt} and audio/.")
+@command.channels_option
+@command.recording_option
+@command.tolerance_option
+@model_options
+def meeting(
+    audio: tuple[Path, ...],
+    rttm: Path,
+    out_dir: Path,
+    channels: tuple[int, ...] | None,
+    recording_id: str | None,
+    duration_tolerance: float,
+    **model: str,
+) -> None:
+    """Transcribe each speaker in a microphone-array recording.
+
+    Several AUDIO files are the channels of one recording. Run it again to resume.
+    """
+    command.check_output(out_dir / "transcript.txt", (*audio, rttm))
+    run_meeting(audio, rttm, out_dir, ModelOptions(**model), channels, recording_id, duration_tolerance)
+    click.echo(out_dir / "transcript.txt")

@@ -1,0 +1,56 @@
+"""`tsasr score` and `tsasr table`."""
+
+from pathlib import Path
+
+import click
+
+from gss import command
+from gss.io.files import write_atomically
+
+
+@click.command()
+@click.argument("reference", type=Path)
+@click.argument("hypothesis", type=Path)
+@click.option(
+    "--metric",
+    type=click.Choice(["wer", "cpwer", "tcpwer"], case_sensitive=False),
+    default="wer",
+    help="wer pairs utterances; the others pair speakers, whatever their names and segments.",
+)
+@click.option("--collar", type=command.Seconds(), default=5.0, help="For tcpWER.")
+@click.option("--by", metavar="speaker|recording|FILE", multiple=True, help="Add rows. FILE has 'KEY GROUP' lines.")
+@click.option("--alignments", type=Path, help="Write each reference over its hypothesis here.")
+@click.option("--json", "json_path", type=Path, help="Also write the figures here.")
+def score(
+    reference: Path,
+    hypothesis: Path,
+    metric: str,
+    collar: float,
+    by: tuple[str, ...],
+    alignments: Path | None,
+    json_path: Path | None,
+) -> None:
+    """Print the word error rate, with its 95% interval.
+
+    Each transcript is 'ID words' lines, an .stm file, SegLST (.json) or a data directory.
+    """
+    from tsasr.score import score as run_score
+    from tsasr.score.tables import format_alignments, format_json, format_table
+
+    for path in filter(None, (alignments, json_path)):
+        command.check_output(path, (reference, hypothesis, *map(Path, by)))
+    result = run_score(reference, hypothesis, metric, by, collar)
+    if alignments:
+        write_atomically(alignments, "".join(format_alignments(result)))
+    if json_path:
+        write_atomically(json_path, format_json(result))
+    click.echo(format_table(result.metric, [*result.rows, result.total]), nl=False)
+
+
+@click.command()
+@click.option("--row", "rows", metavar="NAME FILE", type=(str, Path), multiple=True, required=True)
+def table(rows: tuple[tuple[str, Path], ...]) -> None:
+    """Print one table from the totals that 'tsasr score --json' wrote."""
+    from tsasr.score.tables import compare
+
+    click.echo(compare(rows), nl=False)

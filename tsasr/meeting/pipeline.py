@@ -1,0 +1,55 @@
+"""`tsasr meeting`: separate, decode, write the transcripts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gss.backend import gpu_count
+from gss.batch import recording_task, run_tasks
+from gss.io.audio import DURATION_TOLERANCE
+from gss.io.files import StrPath
+from gss.io.records import Recording, Segment
+from gss.settings import Settings
+from gss.task import FileOptions
+from tsasr.data.utterance import Utterance
+from tsasr.data.writers import write_transcripts
+from tsasr.meeting.journal import Journal
+from tsasr.recognizers import RATE, ModelOptions, load_recognizer
+from tsasr.transcribe import transcribe_segments
+
+
+def meeting(
+    audio: Sequence[StrPath],
+    rttm: StrPath,
+    out_dir: StrPath,
+    model: ModelOptions | None = None,
+    channels: Sequence[int] | None = None,
+    recording_id: str | None = None,
+    duration_tolerance: float = DURATION_TOLERANCE,
+    settings: Settings | None = None,
+) -> list[Utterance]:
+    """Write transcript.{json,stm,vtt,txt} and the separated audio. A second run does only what is left to do."""
+    out_dir, model = Path(out_dir), model or ModelOptions()
+    # torch can have a GPU where CuPy is not installed, and separation is fast enough without one.
+    device = "cpu" if model.device == "cpu" or not gpu_count() else "cuda"
+    options = FileOptions(channels, RATE, duration_tolerance, device=device)
+    task = recording_task(audio, rttm, out_dir / "audio", recording_id, settings, options)
+    outputs = list({output.path: output for output in task.outputs}.values())
+    journal = Journal(out_dir / "decoded.jsonl", model)
+    pending = [output for output in outputs if output.stamp not in journal.words]
+    recognizer = load_recognizer(model) if pending else None  # a wrong model name fails before the separation
+
+    run_tasks([task])
+    if recognizer:
+        clips = [
+            (Recording(o.stamp, (o.path,)), Segment(o.stamp, "", 0.0, o.length / o.rate, o.stamp)) for o in pending
+        ]
+        for utterance in transcribe_segments(clips, recognizer):
+            journal.add(utterance.segment.id, utterance.words)
+
+    utterances = [
+        Utterance.of(replace(o.segment, end=min(o.segment.end, task.audio.duration)), journal.words[o.stamp])
+        for o in outputs
+    ]
+    write_transcripts(out_dir, utterances)
+    return utterances

@@ -1,0 +1,108 @@
+"""`tsasr score`: a total, and a row for each speaker or group."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gss.errors import InputError, log
+from gss.io.files import StrPath
+from gss.io.kaldi import read_table
+from gss.io.records import Segment, by_recording
+from tsasr.data.transcripts import Transcript, read_transcript
+from tsasr.score.counts import Counts, bootstrap_interval
+from tsasr.score.metrics import Unit, speaker_units, utterance_units
+
+METRICS = {"wer": "WER", "cpwer": "cpWER", "tcpwer": "tcpWER"}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    counts: Counts
+    interval: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, name: str, units: Sequence[Unit]) -> "Row":
+        counts = [unit.counts for unit in units]
+        return cls(name, sum(counts, Counts()), bootstrap_interval(counts))
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    total: Row
+    rows: list[Row]
+    units: list[Unit]
+
+
+def score(
+    reference: StrPath, hypothesis: StrPath, metric: str = "wer", by: Sequence[StrPath] = (), collar: float = 5.0
+) -> Score:
+    """Score two transcripts. Each of `by` is 'speaker', 'recording', or a file of 'KEY GROUP' lines."""
+    said = read_transcript(reference)
+    if not said.segments:
+        raise InputError(f"{reference}: has no utterances")
+    heard = _without(read_transcript(hypothesis), said.ignored)
+    groupings = [_grouping(choice) for choice in by]
+    if metric == "wer":
+        units = list(utterance_units(said, heard))
+    else:
+        units = list(speaker_units(said, heard, {"cpwer": None, "tcpwer": collar}[metric]))
+    if missing := [unit.name for unit in units if unit.is_missing]:
+        log.warning(
+            f"{hypothesis}: has nothing for {len(missing)} of {len(units)}, such as {missing[0]}; counted as deletions"
+        )
+
+    rows = []
+    for group_of in groupings:
+        groups = defaultdict(list)
+        for unit in units:
+            groups[group_of(unit)].append(unit)
+        rows += [Row.of(name, members) for name, members in sorted(groups.items())]
+    return Score(METRICS[metric], Row.of("all", units), rows, units)
+
+
+def _without(hypothesis: Transcript, ignored: list[Segment]) -> Transcript:
+    """Without the segments that lie wholly in a stretch that the reference does not score."""
+    spans = {name: np.array([(s.start, s.end) for s in group]).T for name, group in by_recording(ignored).items()}
+
+    def is_scored(s: Segment) -> bool:
+        return (
+            s.recording not in spans
+            or not ((spans[s.recording][0] <= s.start) & (s.end <= spans[s.recording][1])).any()
+        )
+
+    return (
+        replace(hypothesis, segments=list(filter(is_scored, hypothesis.segments)))
+        if hypothesis.has_times
+        else hypothesis
+    )
+
+
+def _grouping(by: StrPath) -> Callable[[Unit], str]:
+    if by == "recording":
+        return lambda unit: unit.recording
+    if by == "speaker":
+        return _speaker_of
+    table = read_table(by)
+    for group, place in table.values():
+        if not group:
+            raise InputError(f"{place}: expected 'KEY GROUP'")
+
+    def group_of(unit: Unit) -> str:
+        for key in (unit.name, unit.speaker, unit.recording):
+            if key in table:
+                return " ".join(table[key][0].split())
+        if unit.speaker.startswith("extra:"):
+            return "extra speakers"
+        raise InputError(f"{by}: gives no group for {unit.name}, its speaker or its recording")
+
+    return group_of
+
+
+def _speaker_of(unit: Unit) -> str:
+    if not unit.speaker:
+        raise InputError("the reference names no speakers: give its data directory, or --by an utt2spk file")
+    return unit.speaker

@@ -1,0 +1,1 @@
+"""Searches over the output of a model."""

@@ -52,7 +52,7 @@ def beamform(spectrum: Array, filters: Array) -> Array:
     return (spectrum @ filters.conj()[..., None].astype(spectrum.dtype))[..., 0]
 
 
-def post_mask(beam: Array, target: Array, rivals: Array, noise_power: Array, floor: float) -> Array:
+def post_mask(beam: Array, target: Array, rivals: Array, noise_power: Array, floor: float | Array) -> Array:
     """Gains (F, T) for a beamformer's output (F, T): the geometric mean of the target's mask and a Wiener gain.
 
     The spatial model ignores loudness, so the Wiener gain adds what it cannot see: whether a bin stands above the

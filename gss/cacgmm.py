@@ -19,11 +19,10 @@ class Mixture(NamedTuple):
     covariances: Array  # (F, K, D, D), the mean of y y^H where a class is active, weighted by its squared mask
 
 
-def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int = 1, shrinkage: float = 0.0) -> Mixture:
+def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int = 1) -> Mixture:
     """Fit one class per row of `activity` (K, T) to a spectrum (F, T, D), using every `stride`-th frame.
 
     A class learns only from frames in which it is active. The masks that come back are not bound by the activity.
-    `shrinkage` pulls each class towards the whole recording's covariance, as that many frames of it would.
     """
     xp = namespace(spectrum)
     bins, frames, channels = spectrum.shape
@@ -32,15 +31,14 @@ def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int =
     whitener, colourer = _whitening(seen)
     features, power = _outer_products(seen, whitener)
     allowed = xp.asarray(activity[:, ::stride] != 0, dtype=real.dtype)
-    is_heard = (power > 0)[:, None].astype(real.dtype)
-    chances = is_heard @ allowed.T + 1e-3  # (F, 1, K)
+    is_heard = (power > 0)[..., None].astype(real.dtype)  # digital silence counts for nothing
+    chances = allowed @ is_heard + 1e-3
 
     posterior, quadratic = (allowed / xp.maximum(allowed.sum(0), 1))[None], xp.ones((bins, 1, 1), real.dtype)
     for remaining in reversed(range(iterations)):
-        counts = posterior @ is_heard.swapaxes(1, 2) + 1e-3
-        prior = counts / chances.swapaxes(1, 2)
+        prior = (posterior @ is_heard + 1e-3) / chances
         shapes = _from_real((posterior / quadratic) @ features.swapaxes(1, 2), channels)
-        shapes = load_diagonal(shapes / (trace(shapes) + TINY), LOADING + shrinkage / counts[..., None])
+        shapes = load_diagonal(shapes / (trace(shapes) + TINY), LOADING)
         shapes /= trace(shapes)
         # At determinant one, a class's likelihood is its quadratic form to the power of -D.
         precisions = xp.linalg.inv(shapes) * xp.exp(xp.linalg.slogdet(shapes)[1] / channels)[..., None, None]
@@ -53,7 +51,7 @@ def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int =
         others = _outer_products(real[:, phase::stride], whitener)[0]
         masks[..., phase::stride] = _expect(forms, others, prior, channels)[0]
     weights = xp.maximum(posterior, 1e-6) ** 2 * allowed
-    weights *= power[:, None] / (weights @ is_heard.swapaxes(1, 2) + 1e-3)
+    weights *= power[:, None] / (weights @ is_heard + 1e-3)
     white = _from_real(weights @ features.swapaxes(1, 2), channels)
     return Mixture(masks, (colourer[:, None] @ white @ adjoint(colourer)[:, None]).astype(spectrum.dtype))
 

@@ -9,6 +9,7 @@ from gss.backend import Array, Backend, to_host
 from gss.beamform import beamform, covariance, mvdr, output_power, post_mask
 from gss.cacgmm import Mixture, cacgmm
 from gss.channels import select_channels
+from gss.linalg import TINY
 from gss.settings import Settings
 from gss.stft import istft, stft
 from gss.windows import Span, Window
@@ -18,6 +19,7 @@ OVERLAP = 4  # frames of 64 ms, every 16 ms
 WPE_DELAY = 2
 WPE_INPUTS = 64  # taps times channels, at low frequencies
 WPE_BANDS = ((0, 1.0), (2000, 0.75), (4000, 0.5), (8001, 0.25))  # from this many Hz, this share of the taps
+CLEAN_RATIO = 30  # of wanted to unwanted power, at which the post-mask's floor is one half
 MIN_FRAMES = 800  # that a stride must leave
 
 
@@ -82,12 +84,12 @@ class _WindowModel:
         activity = np.zeros((len(self.speakers) + self.settings.use_garbage_class, frames), bool)
         activity[len(self.speakers) :] = True
         for turn in self.window.turns:
-            activity[self.speakers.index(turn.speaker), self._frames(turn, self.settings.margin)] = True
+            activity[self.speakers.index(turn.speaker), self._frames(turn)] = True
         return activity
 
-    def _frames(self, span: Span, margin: float = 0.0) -> slice:
+    def _frames(self, span: Span) -> slice:
         """The frames that overlap a span."""
-        reach = round(margin * self.rate) + (OVERLAP // 2 - 1) * self.hop
+        reach = (OVERLAP // 2 - 1) * self.hop
         first, last = span.start - self.window.start - reach, span.stop - self.window.start + reach
         return slice(max(first // self.hop, 0), -(-last // self.hop) + 1)
 
@@ -102,7 +104,7 @@ class _WindowModel:
         if taps:
             part[:] = wpe(part, taps, WPE_DELAY, settings.wpe_iterations, settings.wpe_exponent, self.stride)
         if self.mixture:
-            fitted = cacgmm(part, self.activity, settings.bss_iterations, self.stride, settings.shrinkage)
+            fitted = cacgmm(part, self.activity, settings.bss_iterations, self.stride)
             self.mixture.masks[tile], self.mixture.covariances[tile] = fitted
 
     def extract(self, piece: Span, channels: list[int]) -> np.ndarray:
@@ -124,18 +126,19 @@ class _WindowModel:
         others = 1 - mask
         target, noise = covariance(spectrum, mask), covariance(spectrum, others)
         # A short turn has too few frames of its own, so the window's covariances fill in.
-        weight = settings.window_weight * self.rate / self.hop
-        shares = weight * masks.mean(-1)[..., None, None]
-        borrowed = shares * covariances
+        borrowed = settings.borrowed_frames * spectrum.shape[-1] * masks.mean(-1)[..., None, None] * covariances
         target += borrowed[:, speaker]
         borrowed[:, speaker] = 0
         noise += borrowed.sum(1)
         filters = mvdr(target, noise, settings.sharpen, settings.normalize)
         beam = beamform(spectrum, filters)
         if settings.mask_floor < 1:
-            steady = self.xp.zeros(len(beam))
+            column, steady = filters[..., None], self.xp.zeros(len(beam))
             if settings.use_garbage_class:
                 others -= masks[:, -1]
-                steady = output_power(filters[..., None], covariances[:, -1])[:, 0]
-            beam *= post_mask(beam, mask, others, steady, settings.mask_floor)
+                steady = output_power(column, covariances[:, -1])[:, 0]
+            # Where the beamformer has left little to remove, a mask would only distort.
+            wanted, unwanted = (self.xp.abs(output_power(column, source)) for source in (target, noise))
+            floor = self.xp.maximum(wanted / (wanted + CLEAN_RATIO * unwanted + TINY), settings.mask_floor)
+            beam *= post_mask(beam, mask, others, steady, floor.astype(mask.dtype))
         return beam

@@ -36,9 +36,7 @@ class Settings:
 
     taper: str = "hann"
     frame_stride: int = 2  # statistics come from every n-th frame, where there are plenty
-    margin: float = 0.1  # seconds by which a speaker may be outside a turn
-    shrinkage: float = 1.0  # see `cacgmm`
-    window_weight: float = 1.0  # seconds that the window's covariances count for, beside a segment's own
+    borrowed_frames: int = 4  # per channel, that the window's covariances count for beside a segment's own
     sharpen: bool = True  # see `souden_mvdr`
     normalize: bool = False  # see `mvdr`
 
@@ -64,9 +62,7 @@ PRESETS = {
         max_segment_length=15.0,
         taper="blackman",
         frame_stride=1,
-        margin=0.0,
-        shrinkage=0.0,
-        window_weight=0.0,
+        borrowed_frames=0,
         sharpen=False,
         normalize=True,
     ),

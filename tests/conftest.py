@@ -17,3 +17,10 @@ def room(scene, tmp_path):
     """A folder with room.wav and room.rttm."""
     scene.save(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def parakeet(tmp_path_factory):
+    from tests.support.models import save_parakeet
+
+    return save_parakeet(tmp_path_factory.mktemp("parakeet"))

@@ -123,7 +123,7 @@ def _assign(
     sides = [meeteval.io.SegLST([entry for stream in side.values() for entry in stream]) for side in (ours, theirs)]
     if collar is None:
         return list(meeteval.wer.cp_word_error_rate(*sides).assignment)
-    return list(meeteval.wer.tcp_word_error_rate(*sides, collar=collar).assignment)
+    return list(meeteval.wer.wer.time_constrained.tcp_word_error_rate(*sides, collar=collar).assignment)
 
 
 def _align_streams(said: Stream, heard: Stream, collar: float | None) -> Alignment:

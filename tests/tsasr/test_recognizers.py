@@ -1,0 +1,116 @@
+import re
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gss import InputError
+from tests.support.models import PIECES, need_hub, save_wav2vec2
+from tsasr.recognizers import RATE, ModelOptions, Word, load_recognizer
+from tsasr.recognizers.base import join_pieces
+from tsasr.recognizers.batching import Clip, recognize_all
+from tsasr.recognizers.pretrained import choose_dtype
+from tsasr.simulate.speech import spoken_script
+
+
+@pytest.fixture
+def clips(scene):
+    return [scene.samples[0, :length] for length in (60_000, 23_000, 47_001)]
+
+
+def load(model, language=None, precision="float32"):
+    return load_recognizer(ModelOptions(str(model), language, "cpu", precision))
+
+
+def texts(results):
+    return [" ".join(word.text for word in words) for words in results]
+
+
+def test_parakeet_gives_the_words_of_transformers(parakeet, clips):
+    processor = transformers.AutoProcessor.from_pretrained(parakeet)
+    model = transformers.ParakeetForTDT.from_pretrained(parakeet)
+    outputs = [model.generate(**processor(clip, sampling_rate=RATE)).sequences for clip in clips]
+    theirs = [processor.batch_decode(output, skip_special_tokens=True)[0].strip() for output in outputs]
+    assert all(theirs)
+    assert texts(load(parakeet).recognize(clips)) == theirs
+
+
+def test_ctc_gives_the_words_of_transformers(tmp_path, clips):
+    folder = save_wav2vec2(tmp_path)
+    processor, model = (
+        transformers.AutoProcessor.from_pretrained(folder),
+        transformers.Wav2Vec2ForCTC.from_pretrained(folder),
+    )
+    path = model(**processor(clips[0], sampling_rate=RATE, return_tensors="pt")).logits.argmax(-1)
+    theirs = processor.batch_decode(path)[0].replace("<unk>", "")
+    assert texts(load(folder).recognize(clips[:1]))[0].split() == theirs.split()
+    assert "Ж" in theirs and "Ж" not in texts(load(folder, "en").recognize(clips[:1]))[0]
+
+
+def test_language_holds_the_script(parakeet, clips):
+    def scripts(language):
+        recognizer = load(parakeet, language)
+        recognizer.bias[PIECES.index("▁да")] += 200
+        recognizer.bias[PIECES.index("▁é")] += 100
+        text = "".join(texts(recognizer.recognize(clips)))
+        return bool(re.search("[a-zé]", text)), bool(re.search("[\u0400-\u04ff]", text))
+
+    assert [scripts(language) for language in (None, "EN-us", "ru")] == [(False, True), (True, False), (False, True)]
+    with pytest.raises(InputError, match="choose from"):
+        load(parakeet, "zh")
+
+
+def test_search_ends_for_a_model_that_never_advances(parakeet, clips):
+    recognizer = load(parakeet, precision="bfloat16")
+    recognizer.model.joint.head.bias.data[[2, recognizer.blank + 1]] = 1000
+    (words,) = recognizer.recognize([clips[0][: 8 * 1280]])
+    assert len(words) == 8 * recognizer.max_symbols
+
+
+@pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_precision_follows_the_cpu(monkeypatch, native, dtype):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert choose_dtype("auto", torch.device("cpu")) == dtype
+
+
+def test_whisper_times_its_words(tmp_path):
+    need_hub()
+    (tmp_path / "script").write_text("en_US-john-medium The weather is very cold today.\n")
+    (speech,) = spoken_script(tmp_path / "script")
+    results = load("openai/whisper-tiny", "en").recognize([speech.samples, np.pad(speech.samples, (0, 3 * RATE))])
+    for words in results:
+        assert "very cold today" in texts([words])[0]
+        assert [word.start for word in words] == sorted(word.start for word in words)
+        assert 0.3 < words[-1].start < len(speech.samples) / RATE
+
+
+def test_pieces_join_into_words():
+    pieces = [Word(" Hel", 0, 1), Word("lo", 1, 2), Word(",", 5, 6), Word(" ", 6, 7), Word("", 7, 7), Word("2 b", 8, 9)]
+    assert join_pieces(pieces) == [Word("Hello,", 0, 2), Word("2", 8, 9), Word("b", 8, 9)]
+
+
+class Counter:
+    """Hears each burst of sound as a word that gives its length."""
+
+    max_seconds, batch_seconds = 30.0, 60.0
+
+    def __init__(self, overlap):
+        self.overlap_seconds = overlap
+
+    def recognize(self, clips):
+        assert max(map(len, clips)) <= 30 * RATE and len(clips) * max(map(len, clips)) <= 60 * RATE
+        bursts = [np.flatnonzero(np.diff(np.pad(clip != 0, 1))).reshape(-1, 2) for clip in clips]
+        return [[Word(str(b - a), a / RATE, b / RATE) for a, b in spans] for spans in bursts]
+
+
+@given(st.lists(st.integers(0, 400), max_size=5), st.sampled_from([0, 1]))
+def test_long_audio_loses_and_repeats_no_word(counts, overlap):
+    rng = np.random.default_rng(sum(counts))
+    lengths = [rng.integers(1000, 15_000, count) for count in counts]
+    signals = [np.concatenate([[0], *(np.pad(rng.random(n) + 1, (0, 5000)) for n in row)]) for row in lengths]
+    for row, words in zip(lengths, recognize_all(Counter(overlap), map(Clip.of, signals)), strict=True):
+        assert [int(word.text) for word in words] == list(row)
+        np.testing.assert_allclose([word.end for word in words], (np.cumsum(row + 5000) - 5000) / RATE, atol=1e-3)

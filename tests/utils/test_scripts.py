@@ -1,0 +1,115 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.support.scenes import ROOT, shell
+
+RUN = sys.executable, ROOT / "utils" / "run.py"
+
+
+@pytest.fixture
+def parse(tmp_path):
+    (tmp_path / "step.sh").write_text(
+        f"""#!/bin/bash
+# Does a thing.
+set -euo pipefail
+stop_stage=9   # last stage
+name=""        # a name
+fast=false     # hurry
+. "{ROOT}/utils/parse_options.sh"
+printf '%s\\n' "$stop_stage" "$name" "$fast" "$@"
+"""
+    )
+    return lambda *words: shell("bash", "step.sh", *words, cwd=tmp_path)
+
+
+def test_options(parse):
+    result = parse("--stop-stage", "-1", "--name=a b=c", "--fast", "true", "x y", "--name")
+    assert result.stdout.splitlines() == ["-1", "a b=c", "true", "x y", "--name"]
+    assert "Does a thing." in parse("--help").stdout and "last stage [9]" in parse("-h").stdout
+
+
+def test_config_is_overridden_by_the_command_line(parse, tmp_path):
+    (tmp_path / "conf").write_bytes(
+        b'\xef\xbb\xbf# note\r\n\r\nname="a # b" # c\r\n--fast=true\t# d\r\n stop_stage = 3 '
+    )
+    assert parse("--config", "conf").stdout.splitlines() == ["3", "a # b", "true"]
+    assert parse("--stop_stage", "4", "--config", "conf").stdout.splitlines()[0] == "4"
+
+
+def test_values_are_never_evaluated(parse, tmp_path):
+    value = "$(touch ran) `touch ran`; * $HOME"
+    (tmp_path / "conf").write_text(f"name={value}\n")
+    assert parse("--name", value).stdout.splitlines()[1] == parse("--config", "conf").stdout.splitlines()[1] == value
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["--nope", "1"], "unknown option --nope"),
+        (["--PATH", "x"], "unknown option"),
+        (["--name"], "needs a value"),
+        (["--fast", "yes"], "true or false"),
+        (["--stop-stage", "x[1]"], "whole number"),
+        (["--config", "none"], "no such config"),
+        (["--config", "step.sh"], "step.sh:3: expected name=value"),
+    ],
+)
+def test_bad_options(parse, words, expected):
+    result = parse(*words)
+    assert result.returncode == 1 and expected in result.stderr
+
+
+def test_jobs_get_their_number_and_words(tmp_path):
+    result = shell(
+        *RUN, "--mem", "1G", "JOB=2:4", "log/JOB.log", "echo", "JOB-JOB $x;'", "|", "cat", ">", "o JOB", cwd=tmp_path
+    )
+    assert result.returncode == 0
+    assert [(tmp_path / f"o {n}").read_text() for n in (2, 3, 4)] == [f"{n}-{n} $x;'\n" for n in (2, 3, 4)]
+    log = (tmp_path / "log" / "3.log").read_text().splitlines()
+    assert log[0].startswith("# echo '3-3") and log[-1].startswith("# Ended (code 0)")
+
+
+def test_failed_jobs_are_named_after_all_have_run(tmp_path):
+    result = shell(*RUN, "--max-jobs-run", "1", "JOB=1:3", "JOB.log", "test", "JOB", "!=", "2", cwd=tmp_path)
+    assert result.returncode == 1 and result.stderr.split()[-1] == "2.log" and "1 of 3" in result.stderr
+    assert "(code 1)" in (tmp_path / "2.log").read_text() and "(code 0)" in (tmp_path / "3.log").read_text()
+    assert "needs JOB" in shell(*RUN, "JOB=1:2", "log", "true", cwd=tmp_path).stderr
+
+
+def test_interrupt_stops_the_jobs(tmp_path):
+    runner = subprocess.Popen([*RUN, "log", "bash", "-c", "touch began; sleep 60"], cwd=tmp_path)
+    while runner.poll() is None and not (tmp_path / "began").exists():
+        time.sleep(0.01)
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait(20) == 130
+    assert "# Ended (code 143)" in (tmp_path / "log").read_text()
+
+
+def test_a_stage_runs_again_only_after_a_change(tmp_path):
+    def ran(script="echo ran; cp in out"):
+        words = "stamp", "--input", "in", "--output", "out", "--", "bash", "-c", script
+        return "ran" in shell(sys.executable, ROOT / "utils" / "unless_done.py", *words, cwd=tmp_path).stdout
+
+    (tmp_path / "in").write_text("1")
+    assert ran() and not ran()
+    (tmp_path / "in").write_text("22")
+    assert ran() and not ran()
+    (tmp_path / "out").unlink()
+    assert ran() and ran("echo ran; false") and ran("echo ran; false") and ran()
+
+
+def test_path_works_from_any_folder(tmp_path):
+    result = shell(
+        "bash",
+        "-c",
+        '. "$0"; command -v run.py; echo "$gss_cmd"',
+        os.path.relpath(ROOT / "path.sh", tmp_path),
+        cwd=tmp_path,
+    )
+    assert result.stdout.splitlines() == [str(ROOT / "utils" / "run.py"), "run.py"]

@@ -95,22 +95,30 @@ def test_pieces_join_into_words():
 class Counter:
     """Hears each burst of sound as a word that gives its length."""
 
-    max_seconds, batch_seconds = 30.0, 60.0
+    piece_seconds, batch_seconds, has_exact_times = 15.0, 60.0, True
 
-    def __init__(self, overlap):
-        self.overlap_seconds = overlap
+    def __init__(self, attention):
+        self.attention = attention  # it misses all that follows this many words
 
     def recognize(self, clips):
         assert max(map(len, clips)) <= 30 * RATE and len(clips) * max(map(len, clips)) <= 60 * RATE
         bursts = [np.flatnonzero(np.diff(np.pad(clip != 0, 1))).reshape(-1, 2) for clip in clips]
-        return [[Word(str(b - a), a / RATE, b / RATE) for a, b in spans] for spans in bursts]
+        return [[Word(str(b - a), a / RATE, b / RATE) for a, b in spans[: self.attention]] for spans in bursts]
 
 
-@given(st.lists(st.integers(0, 400), max_size=5), st.sampled_from([0, 1]))
-def test_long_audio_loses_and_repeats_no_word(counts, overlap):
-    rng = np.random.default_rng(sum(counts))
-    lengths = [rng.integers(1000, 15_000, count) for count in counts]
-    signals = [np.concatenate([[0], *(np.pad(rng.random(n) + 1, (0, 5000)) for n in row)]) for row in lengths]
-    for row, words in zip(lengths, recognize_all(Counter(overlap), map(Clip.of, signals)), strict=True):
+def bursts(lengths):
+    return np.concatenate([[0], *(np.pad(2 + np.cos(np.arange(n)), (0, 5000)) for n in lengths)])
+
+
+@given(st.lists(st.integers(0, 400), max_size=5))
+def test_long_audio_loses_and_repeats_no_word(counts):
+    lengths = [np.random.default_rng(sum(counts)).integers(1000, 15_000, count) for count in counts]
+    for row, words in zip(lengths, recognize_all(Counter(None), [Clip.of(bursts(r)) for r in lengths]), strict=True):
         assert [int(word.text) for word in words] == list(row)
-        np.testing.assert_allclose([word.end for word in words], (np.cumsum(row + 5000) - 5000) / RATE, atol=1e-3)
+        np.testing.assert_allclose([word.end for word in words], (np.cumsum(row + 5000) - 5000) / RATE, atol=2e-3)
+
+
+def test_speech_that_got_no_words_is_tried_again():
+    lengths = range(9000, 9025)
+    (words,) = recognize_all(Counter(attention=7), [Clip.of(bursts(lengths))])
+    assert [int(word.text) for word in words] == list(lengths)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from whisper_normalizer.english import EnglishTextNormalizer
 
 from tests.support.scenes import invoke, refusal
 from tsasr.cli import main
@@ -34,6 +35,14 @@ def files(folder, **contents):
 )
 def test_spellings_of_the_same_words_agree(first, second):
     assert normalize(first) == normalize(second) != []
+
+
+PHRASES = "one twenty hundred and a half point oh double cat it's been I'd dollars per cent $5 3.5 Mr. five. - colour"
+
+
+@given(st.lists(st.sampled_from(PHRASES.split()), max_size=30).map(" ".join))
+def test_normalising_in_parts_is_whispers_normalisation(text):
+    assert normalize(text) == EnglishTextNormalizer()(text + " ").split()
 
 
 @given(sentences.filter(bool), sentences)

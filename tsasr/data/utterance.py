@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gss.io.records import Segment
-from tsasr.recognizers import Word
+from tsasr.recognizers.base import Word, shift
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Utterance:
     @classmethod
     def of(cls, segment: Segment, words: Sequence[Word]) -> "Utterance":
         """From words that are timed from the start of the segment."""
-        shifted = [Word(w.text, round(segment.start + w.start, 3), round(segment.start + w.end, 3)) for w in words]
-        return cls(replace(segment, text=" ".join(word.text for word in words)), shifted)
+        text = " ".join(word.text for word in words)
+        return cls(replace(segment, text=text), shift(words, segment.start, segment.duration))
 
     @property
     def text(self) -> str:

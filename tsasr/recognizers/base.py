@@ -17,12 +17,12 @@ class Word(NamedTuple):
 
 
 class Recognizer(Protocol):
-    max_seconds: float  # of one clip
+    piece_seconds: float  # the longest piece that audio of over 30 s is cut into
     batch_seconds: float  # of a batch, padding included
-    overlap_seconds: float  # heard past each cut in long audio; 0 unless word times are exact enough to join by
+    has_exact_times: bool  # word times are good to about 0.1 s
 
     def recognize(self, clips: Sequence[np.ndarray]) -> list[list[Word]]:
-        """The words in each clip of float32 samples at 16 kHz."""
+        """The words in each clip of float32 samples at 16 kHz, at most 30 s long."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ def load_recognizer(options: ModelOptions | None = None, word_times: bool = True
     from tsasr.recognizers.ctc import Ctc
 
     return Ctc(source)
+
+
+def shift(words: Iterable[Word], seconds: float, limit: float = np.inf) -> list[Word]:
+    """The words, held to end by `limit` and then moved later."""
+    return [Word(text, *(round(seconds + min(time, limit), 3) for time in times)) for text, *times in words]
 
 
 def join_pieces(pieces: Iterable[Word]) -> list[Word]:

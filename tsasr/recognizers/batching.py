@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsasr.recognizers.base import RATE, Recognizer, Word
+from tsasr.recognizers.base import RATE, Recognizer, Word, shift
+from tsasr.recognizers.pauses import quietest, unexplained
 
-POOL_SECONDS = 600  # of audio held and sorted at once, which bounds memory and what a killed run loses
+WHOLE_SECONDS = 30.0  # no longer clip is decoded in one piece
+POOL_SECONDS = 300  # of audio held and sorted at once, which bounds memory and what a killed run loses
 MIN_SAMPLES = RATE // 5  # the models' front ends need a few frames
-FRAME = RATE // 100
-PAUSE_FRAMES = 30
+RETRY_SECONDS = (8.0, 4.0)  # the longest piece in each further try at speech that got no words
+
+Progress = Callable[[float], object]
 
 
 class Clip(NamedTuple):
@@ -29,51 +32,61 @@ class Clip(NamedTuple):
 class Piece:
     samples: np.ndarray
     offset: int  # of the samples in the clip
-    start: int  # the part of the clip whose words this piece gives
-    stop: int
     is_last: bool
     words: list[Word] = field(default_factory=list)
 
 
-def cut(clip: Clip, longest: int, overlap: int) -> Iterator[Piece]:
-    """Pieces of at most `longest` samples, each heard `overlap` samples past the pause at which it is cut."""
-    start = 0
-    while True:
-        offset = max(start - overlap, 0)
-        samples = clip.read(offset, min(offset + longest, clip.length))
-        if offset + longest >= clip.length:
-            yield Piece(samples, offset, start, clip.length, is_last=True)
-            return
-        stop = offset + longest // 2 + _quietest(samples[longest // 2 : longest - overlap])
-        yield Piece(samples[: stop + overlap - offset], offset, start, stop, is_last=False)
-        start = stop
-
-
-def _quietest(samples: np.ndarray) -> int:
-    emphasised = np.diff(samples)  # lifts fricatives above hum
-    frames = emphasised[: len(emphasised) // FRAME * FRAME].reshape(-1, FRAME)
-    level = np.convolve(np.abs(frames).mean(1), np.hanning(PAUSE_FRAMES), "valid")
-    return int(level.argmin() + PAUSE_FRAMES // 2) * FRAME
-
-
-def recognize_all(
-    recognizer: Recognizer, clips: Iterable[Clip], advance: Callable[[float], object] = lambda seconds: None
-) -> Iterator[list[Word]]:
+def recognize_all(recognizer: Recognizer, clips: Iterable[Clip], advance: Progress = float) -> Iterator[list[Word]]:
     """The words of each clip, in order. `advance` is told of the seconds done."""
-    longest, overlap = round(recognizer.max_seconds * RATE), round(recognizer.overlap_seconds * RATE)
+    pieces = (
+        piece
+        for clip in clips
+        for piece in cut(clip, recognizer.piece_seconds if clip.length > WHOLE_SECONDS * RATE else WHOLE_SECONDS)
+    )
+    return _recognize(recognizer, pieces, RETRY_SECONDS if recognizer.has_exact_times else (), advance)
+
+
+def cut(clip: Clip, seconds: float) -> Iterator[Piece]:
+    """Pieces of at most `seconds`, each ending in the quietest pause of its second half.
+
+    They do not overlap, because Parakeet loses whole sentences in a piece that begins or ends in mid-word.
+    """
+    offset, longest = 0, round(seconds * RATE)
+    while offset + longest < clip.length:
+        samples = clip.read(offset, offset + longest)
+        # The search stops short of the clip's end, so that no scrap is left as the last piece.
+        length = longest // 2 + quietest(samples[longest // 2 : clip.length - offset - longest // 4])
+        yield Piece(samples[:length], offset, is_last=False)
+        offset += length
+    yield Piece(clip.read(offset, clip.length), offset, is_last=True)
+
+
+def _recognize(
+    recognizer: Recognizer, pieces: Iterable[Piece], retries: tuple[float, ...], advance: Progress = float
+) -> Iterator[list[Word]]:
     words: list[Word] = []
-    for pool in _pools(piece for clip in clips for piece in cut(clip, longest, overlap)):
+    for pool in _pools(pieces):
         audible = [piece for piece in pool if piece.samples.any()]
-        advance(sum(piece.stop - piece.start for piece in pool if not piece.samples.any()) / RATE)
+        advance(sum(len(piece.samples) for piece in pool if not piece.samples.any()) / RATE)
         for batch in _batches(audible, recognizer.batch_seconds * RATE):
             for piece, heard in zip(batch, recognizer.recognize([_level(p.samples) for p in batch]), strict=True):
                 piece.words = heard
-            advance(sum(piece.stop - piece.start for piece in batch) / RATE)
+            advance(sum(len(piece.samples) for piece in batch) / RATE)
+        if retries:
+            _retry_gaps(recognizer, audible, retries)
         for piece in pool:
-            words += _own_words(piece)
+            words += shift(piece.words, piece.offset / RATE, len(piece.samples) / RATE)
             if piece.is_last:
                 yield words
                 words = []
+
+
+def _retry_gaps(recognizer: Recognizer, pieces: list[Piece], retries: tuple[float, ...]) -> None:
+    """Parakeet can pass over a sentence when the voice or the level changes, and hears it once it is alone."""
+    gaps = [(piece, *gap) for piece in pieces for gap in unexplained(piece.samples, piece.words)]
+    parts = (part for piece, start, stop in gaps for part in cut(Clip.of(piece.samples[start:stop]), retries[0]))
+    for (piece, start, _), heard in zip(gaps, _recognize(recognizer, parts, retries[1:]), strict=True):
+        piece.words = sorted(piece.words + shift(heard, start / RATE), key=lambda word: word.start)
 
 
 def _pools(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
@@ -100,14 +113,3 @@ def _level(samples: np.ndarray) -> np.ndarray:
     """At one peak level, since the features have a floor that quiet audio sinks under."""
     scaled = samples / np.abs(samples).max() / 2
     return np.pad(scaled, (0, max(MIN_SAMPLES - len(samples), 0))).astype(np.float32)
-
-
-def _own_words(piece: Piece) -> Iterator[Word]:
-    offset, limit = piece.offset / RATE, len(piece.samples) / RATE
-    for word in piece.words:
-        start, end = offset + min(word.start, limit), offset + min(word.end, limit)
-        middle = (start + end) / 2 * RATE
-        is_next = middle >= piece.stop and piece.offset + len(piece.samples) > piece.stop
-        is_previous = middle < piece.start and piece.offset < piece.start
-        if not is_next and not is_previous:
-            yield Word(word.text, round(start, 3), round(end, 3))

@@ -14,8 +14,8 @@ from tsasr.recognizers.scripts import foreign_tokens
 
 
 class Ctc:
-    max_seconds = 30.0
-    overlap_seconds = 1.0
+    piece_seconds = 20.0
+    has_exact_times = True
 
     def __init__(self, source: Pretrained) -> None:
         config = source.config

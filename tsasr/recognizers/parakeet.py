@@ -14,8 +14,8 @@ from tsasr.search.greedy import State, greedy_search
 
 
 class Parakeet:
-    max_seconds = 30.0
-    overlap_seconds = 1.0
+    piece_seconds = 15.0
+    has_exact_times = True
 
     def __init__(self, source: Pretrained) -> None:
         config = source.config

@@ -12,14 +12,14 @@ from tsasr.recognizers.pretrained import Pretrained
 
 
 class Whisper:
-    max_seconds = 30.0
-    overlap_seconds = 0.0
+    piece_seconds = 30.0
+    has_exact_times = False
     BATCH = 16  # every clip is padded to 30 s, so the count is what takes memory
 
     def __init__(self, source: Pretrained, word_times: bool) -> None:
         self.processor = source.load(transformers.AutoProcessor)
         self.model = source.model(transformers.WhisperForConditionalGeneration)
-        self.batch_seconds = self.BATCH * self.max_seconds
+        self.batch_seconds = self.BATCH * self.piece_seconds
         config = self.model.generation_config
         self.word_times = word_times and hasattr(config, "alignment_heads")
         is_multilingual = getattr(config, "is_multilingual", False)

@@ -2,26 +2,39 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
+from itertools import groupby
 
 from whisper_normalizer.english import EnglishTextNormalizer
 
+_WHISPER = EnglishTextNormalizer()
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc`", "''''")
+_TAGS = re.compile(r"[<\[][^>\]]*[>\]]|[()]")  # Whisper's rules would drop the words between parentheses too
 _FILLERS = re.compile(r"\b(?:uh[- ]huh|mm[- ]?hmm?|u+h+m*|u+m+|e+r|e+rm+|a+h+|e+h+|h+m+|m+h*m+)\b")
 _OKAY = re.compile(r"\b(?:ok\b|o\.k\b\.?)")
-
-
-@cache
-def _whisper() -> Callable[[str], str]:
-    normalizer: Callable[[str], str] = EnglishTextNormalizer()
-    return normalizer
+_WORD = re.compile(r"([a-z]+)[.,?!]?")
+_JOINING = {*_WHISPER.standardize_numbers.words, "a", "half", "been", "gone", "done", "got"}
 
 
 def normalize(text: str) -> list[str]:
     """Whisper's English normalisation, with more spellings of fillers and one apostrophe."""
     text = unicodedata.normalize("NFKC", text).lower().translate(_APOSTROPHES)
-    text = text.replace("(", " ").replace(")", " ")  # Whisper's rules would drop the words between them
-    text = _OKAY.sub("okay", _FILLERS.sub(" ", text))
-    # The closing space lets Whisper's last rule see a symbol that ends the text.
-    return _whisper()(text + " ").split()
+    text = _OKAY.sub("okay", _FILLERS.sub(" ", _TAGS.sub(" ", text)))
+    # Whisper's rules are slow, and most words need no neighbours: those are normalised once each.
+    words: list[str] = []
+    for is_alone, run in groupby(re.sub(r"\s+'", "'", text).split(), _stands_alone):
+        for part in (word.rstrip(".,?!") for word in run) if is_alone else [" ".join(run)]:
+            words += _whisper(part)
+    return words
+
+
+@lru_cache(maxsize=1 << 18)
+def _stands_alone(token: str) -> bool:
+    word = _WORD.fullmatch(token)
+    return word is not None and word[1] not in _JOINING
+
+
+@lru_cache(maxsize=1 << 18)
+def _whisper(text: str) -> tuple[str, ...]:
+    # The closing space lets the last rule see a symbol that ends the text.
+    return tuple(_WHISPER(text + " ").split())

@@ -1,0 +1,36 @@
+"""Finding pauses, and speech, by level alone."""
+
+import numpy as np
+
+from tsasr.recognizers.base import RATE, Word
+
+FRAME = RATE // 100
+PAUSE_FRAMES = 30
+MIN_GAP_FRAMES = 70  # without a word, before we suspect that some were missed
+WORD_MARGIN_FRAMES = 12  # by which a word's sound can outlast its times
+MIN_SPEECH_FRAMES = 20
+
+
+def _levels(samples: np.ndarray) -> np.ndarray:
+    emphasised = np.diff(samples)  # lifts fricatives above hum
+    return np.asarray(np.abs(emphasised[: len(emphasised) // FRAME * FRAME]).reshape(-1, FRAME).mean(1))
+
+
+def quietest(samples: np.ndarray) -> int:
+    """The middle of the quietest 0.3 s."""
+    return int(np.convolve(_levels(samples), np.hanning(PAUSE_FRAMES), "valid").argmin() + PAUSE_FRAMES // 2) * FRAME
+
+
+def unexplained(samples: np.ndarray, words: list[Word]) -> list[tuple[int, int]]:
+    """Stretches with no words that sound like speech: 12 dB above their own floor, and within 20 dB of the loudest."""
+    levels = _levels(samples)
+    times = [round(time * RATE / FRAME) for word in words for time in (word.start, word.end)]
+    starts = [0, *(end + WORD_MARGIN_FRAMES for end in times[1::2])]
+    stops = [*(min(start - WORD_MARGIN_FRAMES, len(levels)) for start in times[::2]), len(levels)]
+    found = []
+    for start, stop in zip(starts, stops, strict=True):
+        if stop - start >= MIN_GAP_FRAMES:
+            threshold = max(4 * np.percentile(levels[start:stop], 10), np.percentile(levels, 95) / 10)
+            if (levels[start:stop] > threshold).sum() >= MIN_SPEECH_FRAMES:
+                found.append((start * FRAME, stop * FRAME))
+    return found

@@ -1,5 +1,8 @@
 """The `tsasr` command. Each subcommand imports its work when it runs, so that the others start quickly."""
 
+import atexit
+import gc
+
 import click
 
 from gss import command
@@ -17,3 +20,7 @@ from tsasr.cli.simulation import simulate
 @click.version_option(package_name="tsasr")
 def main() -> None:
     """Target-speaker speech recognition."""
+    # Importing torch and transformers makes many lasting objects. Searching them for garbage again and again,
+    # and once more at exit, would add a second to every run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

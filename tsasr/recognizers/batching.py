@@ -11,6 +11,7 @@ from tsasr.recognizers.pauses import quietest, unexplained
 
 WHOLE_SECONDS = 30.0  # no longer clip is decoded in one piece
 POOL_SECONDS = 300  # of audio held and sorted at once, which bounds memory and what a killed run loses
+MAX_PADDING = 0.05  # of a full batch
 MIN_SAMPLES = RATE // 5  # the models' front ends need a few frames
 RETRY_SECONDS = (8.0, 4.0)  # the longest piece in each further try at speech that got no words
 
@@ -101,12 +102,19 @@ def _pools(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 
 def _batches(pieces: list[Piece], budget: float) -> Iterator[list[Piece]]:
-    pieces = sorted(pieces, key=lambda piece: -len(piece.samples))
-    first = 0
-    while first < len(pieces):
-        count = max(int(budget // max(len(pieces[first].samples), MIN_SAMPLES)), 1)
-        yield pieces[first : first + count]
-        first += count
+    """Longest first. A batch ends when it is full, or when more padding would cost more than another batch."""
+    batch: list[Piece] = []
+    longest = padding = 0
+    for piece in sorted(pieces, key=lambda piece: -len(piece.samples)):
+        length = max(len(piece.samples), MIN_SAMPLES)
+        padding += longest - length
+        if not batch or (len(batch) + 1) * longest > budget or padding > MAX_PADDING * budget:
+            if batch:
+                yield batch
+            batch, longest, padding = [], length, 0
+        batch.append(piece)
+    if batch:
+        yield batch
 
 
 def _level(samples: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Parakeet:
         self.blank, self.durations = config.blank_token_id, config.durations
         self.max_symbols = config.max_symbols_per_step
         self.frame_seconds = self.extractor.hop_length * config.encoder_config.subsampling_factor / RATE
-        self.batch_seconds = source.batch_seconds(on_cpu=45)
+        self.batch_seconds = source.batch_seconds(on_cpu=90)
 
         special = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         tokens = tokenizer.convert_ids_to_tokens(range(self.blank))
@@ -82,6 +82,9 @@ class _Pointwise(nn.Module):
 def _tune_for_cpu(encoder: transformers.ParakeetEncoder) -> None:
     """The same arithmetic, without repeated work."""
     encoder.subsampling.to(memory_format=torch.channels_last)
+    for layer in encoder.subsampling.layers:
+        if isinstance(layer, nn.ReLU):
+            layer.inplace = True
     for layer in encoder.layers:
         layer.self_attn.relative_k_proj = _SharedAcrossBatch(layer.self_attn.relative_k_proj)
         layer.conv.pointwise_conv1 = _Pointwise(layer.conv.pointwise_conv1)

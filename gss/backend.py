@@ -85,4 +85,4 @@ def open_backend(xp: Any) -> Iterator[Backend]:
         return
     # Threads take whole tiles, which scales better than BLAS's own threads and rounds the same for any count.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(thread_count()) as pool:
-        yield Backend(np, pool)
+        yield Backend(np, pool if thread_count() > 1 else None)

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gss.backend import choose_namespace, open_backend
+from gss.backend import open_backend
 from gss.command import progress
 from gss.errors import InputError
 from gss.io.data import read_data
 from gss.io.files import StrPath
 from gss.io.manifests import cut_entry, file_entry, write_manifest
-from gss.io.records import Recording, by_recording
-from gss.io.rttm import read_turns
+from gss.io.records import by_recording
+from gss.io.rttm import read_meeting
 from gss.settings import Settings
 from gss.task import FileOptions, Output, Task
 
@@ -26,22 +26,9 @@ def enhance_recording(
     options: FileOptions | None = None,
 ) -> list[Output]:
     """Write one file per turn of the RTTM. Several audio files are the channels of one recording."""
-    return run_tasks([recording_task(audio, rttm, out_dir, recording_id, settings, options)])
-
-
-def recording_task(
-    audio: StrPath | Sequence[StrPath],
-    rttm: StrPath,
-    out_dir: StrPath,
-    recording_id: str | None = None,
-    settings: Settings | None = None,
-    options: FileOptions | None = None,
-) -> Task:
-    """What `enhance_recording` will do, with every input checked and nothing written."""
-    paths = (Path(audio),) if isinstance(audio, str | os.PathLike) else tuple(map(Path, audio))
-    turns = read_turns(rttm, recording_id, paths[0].stem)
-    recording = Recording(turns[0].recording, paths)
-    return Task(recording, turns, turns, Path(out_dir), settings or Settings(), options or FileOptions())
+    paths = [audio] if isinstance(audio, str | os.PathLike) else audio
+    recording, turns = read_meeting(paths, rttm, recording_id)
+    return run_tasks([Task(recording, turns, turns, Path(out_dir), settings or Settings(), options or FileOptions())])
 
 
 def enhance_cuts(
@@ -70,7 +57,7 @@ def run_tasks(tasks: Sequence[Task]) -> list[Output]:
     if tasks:
         seconds = sum(task.seconds_to_do for task in tasks)
         with (
-            open_backend(choose_namespace(tasks[0].options.device)) as backend,
+            open_backend(tasks[0].xp) as backend,
             progress("separating", seconds) as advance,
         ):
             for task in tasks:

@@ -14,6 +14,7 @@ from gss import command
 from gss.backend import gpu_count
 from gss.batch import enhance_cuts, enhance_recording, write_enhanced_manifest
 from gss.errors import InputError
+from gss.io.files import format_of
 from gss.io.manifests import supervision_entry, write_manifest
 from gss.io.rttm import read_rttm
 from gss.settings import PRESETS, Settings
@@ -133,7 +134,7 @@ def cuts(recording_cuts: Path, segment_cuts: Path, out_dir: Path, **given: Any) 
 def rttm_to_supervisions(rttm: Path, out: Path, channels: int) -> None:
     """Write Lhotse supervisions from an RTTM, or from a folder of them."""
     command.check_output(out, [rttm])
-    files = sorted(p for p in rttm.rglob("*") if p.suffix.lower() == ".rttm") if rttm.is_dir() else [rttm]
+    files = sorted(p for p in rttm.rglob("*") if format_of(p) == ".rttm") if rttm.is_dir() else [rttm]
     turns = [turn for file in files for turn in read_rttm(file) if turn.duration]
     if not turns:
         raise InputError(f"{rttm}: no SPEAKER lines")

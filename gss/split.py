@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gss.io.data import read_data
-from gss.io.files import StrPath
+from gss.io.files import StrPath, is_zipped
 from gss.io.manifests import cut_entry, parse_cut, read_json, recording_entry, write_manifest
 from gss.io.records import Segment
 from gss.settings import Settings
@@ -24,7 +24,7 @@ def split(count: int, manifest: StrPath, out_dir: StrPath) -> list[Path]:
         stem, suffix = "cuts", ".jsonl.gz"
     else:
         cuts = list(read_json(manifest, lambda e, place: (parse_cut(e, place, True)[1][0], e), "Lhotse cut"))
-        suffix = "".join(manifest.suffixes[-2:]) if manifest.suffix == ".gz" else manifest.suffix
+        suffix = "".join(manifest.suffixes[-2:]) if is_zipped(manifest) else manifest.suffix
         stem = manifest.name.removesuffix(suffix)
 
     groups = list(_groups(cuts))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gss.backend import Backend
+from gss.backend import Backend, choose_namespace
 from gss.enhance import check_width, separate_turns
 from gss.errors import InputError, log
 from gss.io.audio import DURATION_TOLERANCE, Audio, read_header, write_flac
@@ -58,6 +58,7 @@ class Task:
     ) -> None:
         self.turns, self.out_dir, self.options = turns, out_dir, options
         self._turns_by_id = {turn.id: turn for turn in turns}
+        self.xp = choose_namespace(options.device)
         self.audio = audio = Audio(recording, options.sample_rate, options.duration_tolerance)
         if audio.rate < MIN_RATE:
             raise InputError(f"{audio.name}: its sample rate of {audio.rate} Hz is below the limit of {MIN_RATE}")

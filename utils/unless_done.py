@@ -9,6 +9,7 @@ A file counts as changed when its size or its time of modification does. Needs o
 import argparse
 import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,8 +28,9 @@ def files_in(path: Path) -> Iterator[Path]:
 def fingerprint(paths: list[Path], words: list[str]) -> str:
     digest = hashlib.sha256(ascii(words).encode())
     for file in (file for path in paths for file in files_in(path)):
-        status = file.stat() if file.exists() else None
-        digest.update(ascii((str(file.resolve()), status and (status.st_size, status.st_mtime_ns))).encode())
+        if file.exists():
+            status = file.stat()
+            digest.update(ascii((str(file.resolve()), status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()
 
 
@@ -41,6 +43,8 @@ def main() -> None:
     options, command = parser.parse_args(sys.argv[1:divider]), sys.argv[divider + 1 :]
     if not command:
         parser.error("expected -- and a command")
+    if not shutil.which(command[0]):
+        sys.exit(f"unless_done.py: error: {command[0]}: no such command; has the environment been set up?")
 
     before = fingerprint(options.input, command)
     if options.stamp.exists() and options.stamp.read_text() == fingerprint(options.output, [before]):

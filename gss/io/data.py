@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gss.errors import InputError
-from gss.io.files import StrPath
+from gss.io.files import StrPath, format_of
 from gss.io.kaldi import read_kaldi
 from gss.io.manifests import parse_recording, parse_supervision, read_cuts, read_json
 from gss.io.records import Data
@@ -39,4 +39,4 @@ def read_data(path: StrPath, one_segment_each: bool = False) -> Data:
 
 def is_data(path: Path) -> bool:
     """Whether `read_data` is the reader for this path."""
-    return path.is_dir() or ".jsonl" in path.suffixes[-2:]
+    return path.is_dir() or format_of(path) == ".jsonl"

@@ -14,11 +14,20 @@ from gss.errors import InputError
 StrPath = str | os.PathLike[str]
 
 
+def is_zipped(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def format_of(path: StrPath) -> str:
+    """The suffix in lower case, after taking off .gz."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
 def read_text(path: StrPath) -> str:
     """The whole of a UTF-8 file, which is unzipped if its name ends in .gz."""
     try:
         data = Path(path).read_bytes()
-        return (gzip.decompress(data) if str(path).endswith(".gz") else data).decode("utf-8-sig")
+        return (gzip.decompress(data) if is_zipped(path) else data).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: not UTF-8 text; save it as UTF-8") from None
@@ -61,7 +70,7 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
     """Leave either the old file or the whole new one, zipped if its name ends in .gz."""
     path = Path(path)
     data = content.encode() if isinstance(content, str) else content
-    if path.suffix == ".gz":
+    if is_zipped(path):
         data = gzip.compress(data, compresslevel=3, mtime=0)
     if path.is_char_device() or path.is_fifo() or path.parent in (Path("/dev"), Path("/dev/fd")):
         with path.open("ab") as stream:  # /dev/stdout must be written to, not replaced

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from gss.errors import InputError
 from gss.io.audio import Audio
-from gss.io.files import StrPath, parse_seconds, read_lines, read_text, write_atomically
+from gss.io.files import StrPath, format_of, parse_seconds, read_lines, read_text, write_atomically
 from gss.io.records import Data, Recording, Segment
 
 Entry = dict[str, Any]
@@ -19,7 +19,7 @@ _SEGMENT_FIELDS = {"id", "recording_id", "start", "duration", "channel", "text",
 
 def read_json(path: StrPath, parse: Callable[[Entry, str], T], kind: str) -> Iterator[T]:
     """`parse(entry, place)` for each object of a JSON list, or of a file of JSON lines."""
-    if ".json" in Path(path).suffixes[-2:]:
+    if format_of(path) == ".json":
         try:
             entries = json.loads(read_text(path))
         except json.JSONDecodeError as error:
@@ -48,7 +48,7 @@ def _parse_line(line: str, place: str) -> Any:
 def write_manifest(path: StrPath, entries: Iterable[Entry]) -> None:
     """As JSON lines, or as one list if the name ends in .json or .json.gz."""
     lines = [json.dumps(entry, ensure_ascii=False) for entry in entries]
-    as_list = ".json" in Path(path).suffixes[-2:]
+    as_list = format_of(path) == ".json"
     write_atomically(path, "[\n" + ",\n".join(lines) + "\n]\n" if as_list else "".join(f"{line}\n" for line in lines))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from gss.errors import InputError
 from gss.io.data import is_data, read_data
-from gss.io.files import StrPath, parse_span, read_lines
+from gss.io.files import StrPath, format_of, parse_span, read_lines
 from gss.io.kaldi import read_table
 from gss.io.manifests import parse_supervision, read_json
 from gss.io.records import Segment
@@ -27,7 +27,7 @@ class Transcript:
 def read_transcript(path: StrPath) -> Transcript:
     """By the name: .stm, .json (SegLST), .jsonl (Lhotse), a data directory, and otherwise 'ID words' lines."""
     path = Path(path)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = format_of(path)
     if suffix == ".stm":
         return _read_stm(path)
     if suffix == ".json":
@@ -76,5 +76,7 @@ def _read_stm(path: Path) -> Transcript:
 
 
 def _parse_seglst(entry: dict[str, Any], place: str) -> Segment:
+    if not isinstance(entry["words"], str):
+        raise InputError(f"{place}: its words are {entry['words']!r}, not a string")
     span = parse_span(entry["start_time"], entry["end_time"], place)
     return Segment(str(entry["session_id"]), str(entry["speaker"]), *span, text=entry["words"].strip(), place=place)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gss.backend import gpu_count
-from gss.batch import recording_task, run_tasks
+from gss.batch import run_tasks
 from gss.io.audio import DURATION_TOLERANCE
 from gss.io.files import StrPath
 from gss.io.records import Recording, Segment
+from gss.io.rttm import read_meeting
 from gss.settings import Settings
-from gss.task import FileOptions
+from gss.task import FileOptions, Task
 from tsasr.data.utterance import Utterance
 from tsasr.data.writers import write_transcripts
 from tsasr.meeting.journal import Journal
@@ -30,10 +30,9 @@ def meeting(
 ) -> list[Utterance]:
     """Write transcript.{json,stm,vtt,txt} and the separated audio. A second run does only what is left to do."""
     out_dir, model = Path(out_dir), model or ModelOptions()
-    # torch can have a GPU where CuPy is not installed, and separation is fast enough without one.
-    device = "cpu" if model.device == "cpu" or not gpu_count() else "cuda"
-    options = FileOptions(channels, RATE, duration_tolerance, device=device)
-    task = recording_task(audio, rttm, out_dir / "audio", recording_id, settings, options)
+    recording, turns = read_meeting(audio, rttm, recording_id)
+    options = FileOptions(channels, RATE, duration_tolerance, device=model.device)
+    task = Task(recording, turns, turns, out_dir / "audio", settings or Settings(), options)
     outputs = list({output.path: output for output in task.outputs}.values())
     journal = Journal(out_dir / "decoded.jsonl", model)
     pending = [output for output in outputs if output.stamp not in journal.words]

@@ -4,6 +4,8 @@ from gss.backend import Array, namespace
 from gss.linalg import TINY, adjoint, as_real, load_diagonal, outer_sum, trace
 
 LOADING = 1e-6
+# The reverberation that WPE leaves: this share of the power, this many frames later, decaying by this much per frame.
+LATE_SHARE, LATE_DELAY, LATE_DECAY = 0.15, 4, 0.75
 
 
 def covariance(spectrum: Array, mask: Array) -> Array:
@@ -55,13 +57,18 @@ def beamform(spectrum: Array, filters: Array) -> Array:
 def post_mask(beam: Array, target: Array, rivals: Array, noise_power: Array, floor: float | Array) -> Array:
     """Gains (F, T) for a beamformer's output (F, T): the geometric mean of the target's mask and a Wiener gain.
 
-    The spatial model ignores loudness, so the Wiener gain adds what it cannot see: whether a bin stands above the
-    steady `noise_power` (F,) and above what the other speakers' mask, `rivals`, claims of its neighbourhood.
+    The spatial model ignores loudness, so the Wiener gain adds what it cannot see: whether a bin's neighbourhood stands
+    above the steady `noise_power` (F,), what the other speakers' mask `rivals` claims, and the late reverberation.
     """
     xp = namespace(beam)
     power = xp.abs(beam) ** 2
+    total = _sum_of_nine(power)
     own = _sum_of_nine(power * (1 - rivals)) - 9 * noise_power[:, None].astype(power.dtype)
-    gain = own / (_sum_of_nine(power) + TINY)
+    late = total[:, :-LATE_DELAY] * (LATE_SHARE * (1 - LATE_DECAY))
+    for lag in (1, 2, 4, 8):  # a decaying sum over 16 frames, by doubling
+        late[:, lag:] += LATE_DECAY**lag * late[:, :-lag]
+    own[:, LATE_DELAY:] -= late
+    gain = own / (total + TINY)
     gain *= target
     return xp.sqrt(xp.maximum(gain, floor**2, out=gain), out=gain)
 

@@ -22,7 +22,8 @@ class Mixture(NamedTuple):
 def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int = 1) -> Mixture:
     """Fit one class per row of `activity` (K, T) to a spectrum (F, T, D), using every `stride`-th frame.
 
-    A class learns only from frames in which it is active. The masks that come back are not bound by the activity.
+    A class learns only from frames in which its activity is positive, and starts with a share of them in proportion to
+    it. The masks that come back are not bound by the activity.
     """
     xp = namespace(spectrum)
     bins, frames, channels = spectrum.shape
@@ -30,11 +31,12 @@ def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int =
     seen = real[:, ::stride]
     whitener, colourer = _whitening(seen)
     features, power = _outer_products(seen, whitener)
-    allowed = xp.asarray(activity[:, ::stride] != 0, dtype=real.dtype)
+    guess = xp.asarray(activity[:, ::stride], dtype=real.dtype)
+    allowed = (guess > 0).astype(real.dtype)
     is_heard = (power > 0)[..., None].astype(real.dtype)  # digital silence counts for nothing
     chances = allowed @ is_heard + 1e-3
 
-    posterior, quadratic = (allowed / xp.maximum(allowed.sum(0), 1))[None], xp.ones((bins, 1, 1), real.dtype)
+    posterior, quadratic = (guess / (guess.sum(0) + TINY))[None], xp.ones((bins, 1, 1), real.dtype)
     for remaining in reversed(range(iterations)):
         prior = (posterior @ is_heard + 1e-3) / chances
         shapes = _from_real((posterior / quadratic) @ features.swapaxes(1, 2), channels)

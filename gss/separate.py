@@ -81,10 +81,10 @@ class _WindowModel:
         backend.map(lambda job: self._fit(*job), tiles)
 
     def _activity(self, frames: int) -> np.ndarray:
-        activity = np.zeros((len(self.speakers) + self.settings.use_garbage_class, frames), bool)
-        activity[len(self.speakers) :] = True
+        activity = np.zeros((len(self.speakers) + self.settings.use_garbage_class, frames), np.float32)
+        activity[len(self.speakers) :] = self.settings.noise_head_start
         for turn in self.window.turns:
-            activity[self.speakers.index(turn.speaker), self._frames(turn)] = True
+            activity[self.speakers.index(turn.speaker), self._frames(turn)] = 1
         return activity
 
     def _frames(self, span: Span) -> slice:

@@ -36,6 +36,7 @@ class Settings:
 
     taper: str = "hann"
     frame_stride: int = 2  # statistics come from every n-th frame, where there are plenty
+    noise_head_start: float = 3.0  # the noise class's first share of each frame, against 1 for each speaker
     borrowed_frames: int = 4  # per channel, that the window's covariances count for beside a segment's own
     sharpen: bool = True  # see `souden_mvdr`
     normalize: bool = False  # see `mvdr`
@@ -62,6 +63,7 @@ PRESETS = {
         max_segment_length=15.0,
         taper="blackman",
         frame_stride=1,
+        noise_head_start=1.0,
         borrowed_frames=0,
         sharpen=False,
         normalize=True,

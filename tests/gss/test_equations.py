@@ -84,7 +84,7 @@ def test_mvdr_does_not_distort_a_point_source(sharpen):
     np.testing.assert_allclose(filters[0].conj().T @ steering[0], steering[0], rtol=1e-6)
 
 
-@given(seeds, st.integers(1, 9))
+@given(seeds, st.integers(1, 30))
 def test_post_mask_matches_its_equations(seed, frames):
     target, rivals, _ = np.random.default_rng(seed).dirichlet([1, 1, 1], (6, frames)).transpose(2, 0, 1)
     arguments = complex_noise(seed, 6, frames), target, rivals, np.linspace(0, 2, 6), 0.1

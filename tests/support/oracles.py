@@ -62,9 +62,11 @@ def blind_analytic_gain(w, noise):
 
 def post_mask(beam, target, rivals, noise_power, floor):
     power = np.abs(beam) ** 2
-    total, own = np.pad(power, 1, "edge"), np.pad(power * (1 - rivals), 1, "edge")
-    gains = np.zeros(beam.shape)
+    padded = np.pad(power, 1, "edge"), np.pad(power * (1 - rivals), 1, "edge")
+    total, own, gains = np.zeros((3, *beam.shape))
     for f, t in np.ndindex(beam.shape):
-        wiener = (own[f : f + 3, t : t + 3].mean() - noise_power[f]) / total[f : f + 3, t : t + 3].mean()
+        total[f, t], own[f, t] = (values[f : f + 3, t : t + 3].mean() for values in padded)
+        late = sum(0.15 * 0.25 * 0.75**lag * total[f, t - 4 - lag] for lag in range(min(16, t - 3)))
+        wiener = (own[f, t] - noise_power[f] - late) / total[f, t]
         gains[f, t] = max(np.sqrt(max(wiener, 0) * target[f, t]), floor)
     return gains

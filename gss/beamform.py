@@ -33,15 +33,24 @@ def output_power(filters: Array, source: Array) -> Array:
     return (filters.conj() * (source @ filters)).real.sum(1)
 
 
-def mvdr(target: Array, noise: Array, sharpen: bool = False, normalize: bool = False) -> Array:
-    """The filter (F, D) whose reference microphone gives the best signal-to-noise ratio.
+def best_reference(target: Array, noise: Array, sharpen: bool = False) -> int:
+    """The reference microphone whose filter gives the best signal-to-noise ratio."""
+    filters = souden_mvdr(target, noise, sharpen)
+    wanted, unwanted = output_power(filters, target).sum(0), output_power(filters, noise).sum(0)
+    return int((wanted / (namespace(target).abs(unwanted) + 1e-12 * wanted.max() + TINY)).argmax())
+
+
+def mvdr(
+    target: Array, noise: Array, sharpen: bool = False, normalize: bool = False, reference: int | None = None
+) -> Array:
+    """The filter (F, D) for a reference microphone, by default the best.
 
     `normalize` applies blind analytic normalisation (Warsitz and Haeb-Umbach 2007).
     """
     xp = namespace(target)
-    filters = souden_mvdr(target, noise, sharpen)
-    wanted, unwanted = output_power(filters, target).sum(0), output_power(filters, noise).sum(0)
-    best = filters[:, :, int((wanted / (xp.abs(unwanted) + 1e-12 * wanted.max() + TINY)).argmax()), None]
+    if reference is None:
+        reference = best_reference(target, noise, sharpen)
+    best = souden_mvdr(target, noise, sharpen)[:, :, reference, None]
     if normalize:
         steering = noise @ best
         gain = xp.sqrt((adjoint(steering) @ steering).real / target.shape[-1])

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from gss.backend import Array, Backend, to_host
-from gss.beamform import beamform, covariance, mvdr, output_power, post_mask
+from gss.beamform import beamform, best_reference, covariance, mvdr, output_power, post_mask
 from gss.cacgmm import Mixture, cacgmm
 from gss.channels import select_channels
 from gss.linalg import TINY
@@ -67,6 +67,7 @@ class _WindowModel:
         self.stride = max(min(settings.frame_stride, frames // MIN_FRAMES), 1)
 
         self.activity = self.xp.asarray(self._activity(frames))
+        self._references: dict[tuple[int, tuple[int, ...]], int] = {}
         self.mixture = None
         if settings.use_beamformer and channels > 1:
             masks = self.xp.empty((bins, len(self.activity), frames), self.xp.float32)
@@ -115,22 +116,27 @@ class _WindowModel:
             if len(channels) < spectrum.shape[-1]:
                 rows = self.xp.asarray(channels)
                 spectrum, covariances = spectrum.take(rows, -1), covariances.take(rows, -1).take(rows, -2)
-            beam = self._beam(spectrum, masks, covariances, self.speakers.index(piece.speaker))
+            beam = self._beam(spectrum, masks, covariances, self.speakers.index(piece.speaker), tuple(channels))
         else:
             beam = spectrum[..., channels[0]]
         first = piece.start - self.window.start - frames.start * self.hop
         return to_host(istft(beam, self.hop, self.settings.taper)[first : first + piece.length])
 
-    def _beam(self, spectrum: Array, masks: Array, covariances: Array, speaker: int) -> Array:
+    def _beam(
+        self, spectrum: Array, masks: Array, covariances: Array, speaker: int, channels: tuple[int, ...]
+    ) -> Array:
         settings, mask = self.settings, masks[:, speaker]
         others = 1 - mask
-        target, noise = covariance(spectrum, mask), covariance(spectrum, others)
         # A short turn has too few frames of its own, so the window's covariances fill in.
-        borrowed = settings.borrowed_frames * spectrum.shape[-1] * masks.mean(-1)[..., None, None] * covariances
-        target += borrowed[:, speaker]
-        borrowed[:, speaker] = 0
-        noise += borrowed.sum(1)
-        filters = mvdr(target, noise, settings.sharpen, settings.normalize)
+        shares = settings.borrowed_frames * len(channels) * masks.mean(-1)
+        target, noise = _target_and_rest(covariances, shares, speaker)
+        target += covariance(spectrum, mask)
+        noise += covariance(spectrum, others)
+        # One reference per speaker and window, so that the voice does not jump between the pieces of a turn.
+        if (speaker, channels) not in self._references:
+            overall = _target_and_rest(covariances, self.activity.clip(0, 1).mean(-1)[None], speaker)
+            self._references[speaker, channels] = best_reference(*overall, settings.sharpen)
+        filters = mvdr(target, noise, settings.sharpen, settings.normalize, self._references[speaker, channels])
         beam = beamform(spectrum, filters)
         if settings.mask_floor < 1:
             column, steady = filters[..., None], self.xp.zeros(len(beam))
@@ -142,3 +148,11 @@ class _WindowModel:
             floor = self.xp.maximum(wanted / (wanted + CLEAN_RATIO * unwanted + TINY), settings.mask_floor)
             beam *= post_mask(beam, mask, others, steady, floor.astype(mask.dtype))
         return beam
+
+
+def _target_and_rest(covariances: Array, shares: Array, speaker: int) -> tuple[Array, Array]:
+    """From covariances (F, K, D, D) weighted by shares (F, K): the speaker's, and the sum of the others."""
+    weighted = shares[..., None, None] * covariances
+    target = weighted[:, speaker].copy()
+    weighted[:, speaker] = 0
+    return target, weighted.sum(1)

@@ -5,7 +5,7 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 
 KEYWORDS = {"axis", "axis1", "axis2", "copy", "dtype", "keepdims", "norm", "out"}
-METHODS = "argmax astype conj diagonal max mean min reshape sum swapaxes take transpose view".split()
+METHODS = "argmax astype clip conj diagonal max mean min reshape sum swapaxes take transpose view".split()
 OPERATORS = "add sub mul truediv matmul pow".split()
 FUNCTIONS = "abs ascontiguousarray concatenate empty exp eye matmul maximum multiply ones sqrt stack zeros".split()
 

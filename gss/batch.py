@@ -12,7 +12,6 @@ from gss.io.data import read_data
 from gss.io.files import StrPath
 from gss.io.manifests import cut_entry, file_entry, write_manifest
 from gss.io.records import by_recording
-from gss.io.rttm import read_meeting
 from gss.settings import Settings
 from gss.task import FileOptions, Output, Task
 
@@ -27,8 +26,8 @@ def enhance_recording(
 ) -> list[Output]:
     """Write one file per turn of the RTTM. Several audio files are the channels of one recording."""
     paths = [audio] if isinstance(audio, str | os.PathLike) else audio
-    recording, turns = read_meeting(paths, rttm, recording_id)
-    return run_tasks([Task(recording, turns, turns, Path(out_dir), settings or Settings(), options or FileOptions())])
+    settings, options = settings or Settings(), options or FileOptions()
+    return run_tasks([Task.from_rttm(paths, rttm, recording_id, Path(out_dir), settings, options)])
 
 
 def enhance_cuts(

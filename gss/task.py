@@ -12,9 +12,10 @@ from gss.backend import Backend, choose_namespace
 from gss.enhance import check_width, separate_turns
 from gss.errors import InputError, log
 from gss.io.audio import DURATION_TOLERANCE, Audio, read_header, write_flac
-from gss.io.files import link_atomically
+from gss.io.files import StrPath, link_atomically
 from gss.io.names import segment_path
 from gss.io.records import Recording, Segment
+from gss.io.rttm import read_turns
 from gss.settings import Settings
 from gss.windows import Plan, Span
 
@@ -84,6 +85,24 @@ class Task:
         self.to_do: dict[Span, list[Path]] = {}
         shapes = self._survey()
         self.outputs = [Output(segment, path, *shapes[path], self.stamps[path]) for segment, path in paths]
+
+    @classmethod
+    def from_rttm(
+        cls,
+        audio: Sequence[StrPath],
+        rttm: StrPath,
+        name: str | None,
+        out_dir: Path,
+        settings: Settings,
+        options: FileOptions,
+    ) -> "Task":
+        """Every turn of the recording whose channels are these files."""
+        paths = tuple(map(Path, audio))
+        turns = read_turns(rttm, name, paths[0].stem)
+        task = cls(Recording(turns[0].recording, paths), turns, turns, out_dir, settings, options)
+        if name is None and len(paths) == 1 and turns[0].recording not in paths[0].stem:
+            log.warning(f"{rttm}: taking its only recording, {turns[0].recording}, to be {paths[0]}")
+        return task
 
     def _exact(self, segment: Segment) -> Segment:
         """The turn behind a segment, since Lhotse rounds a cut's times to samples and leaves the turn's."""

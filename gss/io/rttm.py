@@ -1,12 +1,11 @@
 """NIST's RTTM format: who speaks when."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
-from gss.errors import InputError, log
+from gss.errors import InputError
 from gss.io.files import StrPath, parse_seconds, read_lines, write_atomically
-from gss.io.records import Recording, Segment, by_recording
+from gss.io.records import Segment, by_recording
 
 OTHER_TYPES = frozenset(
     "SEGMENT NOSCORE NO_RT_METADATA LEXEME NON-LEX NON-SPEECH FILLER EDIT IP SU CB A/P SPKR-INFO".split()
@@ -40,20 +39,16 @@ def read_rttm(path: StrPath) -> list[Segment]:
     ]
 
 
-def read_meeting(audio: Sequence[StrPath], rttm: StrPath, name: str | None = None) -> tuple[Recording, list[Segment]]:
-    """A recording and its turns: those under `name`, else under the first file's stem, else the RTTM's only ones."""
-    groups, stem = by_recording(read_rttm(rttm)), Path(audio[0]).stem
+def read_turns(rttm: StrPath, name: str | None, stem: str) -> list[Segment]:
+    """One recording's turns: those under `name`, else the RTTM's only ones, else those under the audio's `stem`."""
+    groups = by_recording(read_rttm(rttm))
     if not groups:
         raise InputError(f"{rttm}: no SPEAKER lines")
-    if name is None and len(groups) == 1:
-        (name,) = groups
-        if len(audio) == 1 and name not in stem:
-            log.warning(f"{rttm}: taking its only recording, {name}, to be {audio[0]}")
-    name = name or stem
+    name = name or (stem if len(groups) > 1 else next(iter(groups)))
     if name not in groups:
         listed = ", ".join(list(groups)[:10]) + (", ..." if len(groups) > 10 else "")
         raise InputError(f"{rttm}: no turns for recording {name}; it has {listed}. Choose one with --recording-id")
-    return Recording(name, tuple(map(Path, audio))), groups[name]
+    return groups[name]
 
 
 def write_rttm(path: StrPath, turns: Iterable[Segment]) -> None:

@@ -155,5 +155,11 @@ def test_bad_input_is_refused_before_any_work(room, audio, more_rttm, options, e
     assert not (room / "out").exists()
 
 
+def test_says_when_it_assumes_the_recording(room):
+    (room / "room.rttm").write_text(rttm(TURNS, "hall"))
+    assert "its only recording, hall" in invoke(main, *command(room)).stderr
+    assert len(flacs(room / "out" / "hall")) == 4
+
+
 def test_an_output_never_replaces_an_input(room):
     assert "would be lost" in refusal(main, *command(room), "-o", room / "room.rttm")

@@ -8,7 +8,6 @@ from gss.batch import run_tasks
 from gss.io.audio import DURATION_TOLERANCE
 from gss.io.files import StrPath
 from gss.io.records import Recording, Segment
-from gss.io.rttm import read_meeting
 from gss.settings import Settings
 from gss.task import FileOptions, Task
 from tsasr.data.utterance import Utterance
@@ -30,9 +29,8 @@ def meeting(
 ) -> list[Utterance]:
     """Write transcript.{json,stm,vtt,txt} and the separated audio. A second run does only what is left to do."""
     out_dir, model = Path(out_dir), model or ModelOptions()
-    recording, turns = read_meeting(audio, rttm, recording_id)
     options = FileOptions(channels, RATE, duration_tolerance, device=model.device)
-    task = Task(recording, turns, turns, out_dir / "audio", settings or Settings(), options)
+    task = Task.from_rttm(audio, rttm, recording_id, out_dir / "audio", settings or Settings(), options)
     outputs = list({output.path: output for output in task.outputs}.values())
     journal = Journal(out_dir / "decoded.jsonl", model)
     pending = [output for output in outputs if output.stamp not in journal.words]

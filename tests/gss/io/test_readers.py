@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gss import InputError
 from gss.io.data import read_data
 from gss.io.records import Segment
-from gss.io.rttm import read_meeting, read_rttm, write_rttm
+from gss.io.rttm import read_rttm, read_turns, write_rttm
 from tests.support.scenes import TURNS, rttm
 
 CLEAN = rttm(TURNS)
@@ -73,15 +73,13 @@ def test_any_rttm_is_read_or_refused(tmp_path_factory, words):
         assert all(0 <= turn.start <= turn.end < 1e9 for turn in turns)
 
 
-def test_choice_of_recording(tmp_path, caplog):
+def test_choice_of_recording(tmp_path):
     path = tmp_path / "x.rttm"
     path.write_text(rttm(TURNS, "hall") + rttm(TURNS[:1], "lab"))
-    assert len(read_meeting(["hall.wav"], path)[1]) == 4
-    assert len(read_meeting(["hall.wav"], path, "lab")[1]) == 1
+    assert len(read_turns(path, None, "hall")) == 4
+    assert len(read_turns(path, "lab", "hall")) == 1
     with pytest.raises(InputError, match="room; it has hall, lab"):
-        read_meeting(["room.wav"], path)
-    path.write_text(rttm(TURNS, "hall"))
-    assert read_meeting(["room.wav"], path)[0].id == "hall" and "its only recording" in caplog.text
+        read_turns(path, None, "room")
 
 
 def test_kaldi_directory(room):

@@ -59,7 +59,8 @@ class _WindowModel:
     """The dereverberated spectrum of a window, and its masks."""
 
     def __init__(self, samples: np.ndarray, rate: int, window: Window, settings: Settings, backend: Backend) -> None:
-        self.rate, self.window, self.settings, self.xp = rate, window, settings, backend.xp
+        self.rate, self.window, self.settings = rate, window, settings
+        self.backend, self.xp = backend, backend.xp
         self.hop = 16 * max(round(rate / 1000), 1)
         self.speakers = sorted({turn.speaker for turn in window.turns})
         self.spectrum = stft(self.xp.asarray(samples), OVERLAP * self.hop, self.hop, settings.taper, backend)
@@ -130,8 +131,9 @@ class _WindowModel:
         # A short turn has too few frames of its own, so the window's covariances fill in.
         shares = settings.borrowed_frames * len(channels) * masks.mean(-1)
         target, noise = _target_and_rest(covariances, shares, speaker)
-        target += covariance(spectrum, mask)
-        noise += covariance(spectrum, others)
+        for tile in self.backend.tiles(0, len(spectrum), 64 * mask.shape[1] * len(channels)):
+            target[tile] += covariance(spectrum[tile], mask[tile])
+            noise[tile] += covariance(spectrum[tile], others[tile])
         # One reference per speaker and window, so that the voice does not jump between the pieces of a turn.
         if (speaker, channels) not in self._references:
             overall = _target_and_rest(covariances, self.activity.clip(0, 1).mean(-1)[None], speaker)

@@ -29,8 +29,8 @@ def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int =
     bins, frames, channels = spectrum.shape
     real = as_real(spectrum)
     seen = real[:, ::stride]
-    whitener, colourer = _whitening(seen)
-    features, power = _outer_products(seen, whitener)
+    whitener, colourer = whitening(seen)
+    features, power = outer_products(seen, whitener)
     guess = xp.asarray(activity[:, ::stride], dtype=real.dtype)
     allowed = (guess > 0).astype(real.dtype)
     is_heard = (power > 0)[..., None].astype(real.dtype)  # digital silence counts for nothing
@@ -39,18 +39,13 @@ def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int =
     posterior, quadratic = (guess / (guess.sum(0) + TINY))[None], xp.ones((bins, 1, 1), real.dtype)
     for remaining in reversed(range(iterations)):
         prior = (posterior @ is_heard + 1e-3) / chances
-        shapes = _from_real((posterior / quadratic) @ features.swapaxes(1, 2), channels)
-        shapes = load_diagonal(shapes / (trace(shapes) + TINY), LOADING)
-        shapes /= trace(shapes)
-        # At determinant one, a class's likelihood is its quadratic form to the power of -D.
-        precisions = xp.linalg.inv(shapes) * xp.exp(xp.linalg.slogdet(shapes)[1] / channels)[..., None, None]
-        forms = (precisions.real + precisions.imag).reshape(bins, -1, channels**2).astype(real.dtype)
+        forms = precision_forms((posterior / quadratic) @ features.swapaxes(1, 2), channels)
         posterior, quadratic = _expect(forms, features, prior * allowed if remaining else prior, channels)
 
     masks = xp.empty((bins, len(activity), frames), real.dtype)
     masks[..., ::stride] = posterior
     for phase in range(1, min(stride, frames)):
-        others = _outer_products(real[:, phase::stride], whitener)[0]
+        others = outer_products(real[:, phase::stride], whitener)[0]
         masks[..., phase::stride] = _expect(forms, others, prior, channels)[0]
     weights = xp.maximum(posterior, 1e-6) ** 2 * allowed
     weights *= power[:, None] / (weights @ is_heard + 1e-3)
@@ -58,7 +53,20 @@ def cacgmm(spectrum: Array, activity: Array, iterations: int = 10, stride: int =
     return Mixture(masks, (colourer[:, None] @ white @ adjoint(colourer)[:, None]).astype(spectrum.dtype))
 
 
-def _whitening(real: Array) -> tuple[Array, Array]:
+def precision_forms(sums: Array, channels: int, loading: float = LOADING) -> Array:
+    """The M step: each class's inverse shape from its weighted sum of outer products, both as real forms (F, K, D²).
+
+    At determinant one, a class's likelihood is its quadratic form to the power of -D.
+    """
+    xp = namespace(sums)
+    shapes = _from_real(sums, channels)
+    shapes = load_diagonal(shapes / (trace(shapes) + TINY), loading)
+    shapes /= trace(shapes)
+    precisions = xp.linalg.inv(shapes) * xp.exp(xp.linalg.slogdet(shapes)[1] / channels)[..., None, None]
+    return (precisions.real + precisions.imag).reshape(sums.shape).astype(sums.dtype)
+
+
+def whitening(real: Array) -> tuple[Array, Array]:
     """A real operator (F, 2D, 2D) that whitens, which makes float32 safe, and its complex inverse (F, D, D).
 
     The operator's output has the D real parts first, then the D imaginary parts.
@@ -70,7 +78,7 @@ def _whitening(real: Array) -> tuple[Array, Array]:
     return xp.concatenate([operator[:, ::2], operator[:, 1::2]], axis=1), vectors * spread
 
 
-def _outer_products(real: Array, whitener: Array) -> tuple[Array, Array]:
+def outer_products(real: Array, whitener: Array) -> tuple[Array, Array]:
     """z z^H in real form (F, D², T) for each whitened frame z at unit length, and the squared lengths (F, T)."""
     xp = namespace(real)
     bins, frames, width = real.shape
@@ -90,14 +98,19 @@ def _from_real(forms: Array, channels: int) -> Array:
     return (0.5 + 0.5j) * square + (0.5 - 0.5j) * square.swapaxes(-1, -2)
 
 
-def _expect(forms: Array, features: Array, prior: Array, channels: int) -> tuple[Array, Array]:
-    """The posteriors and the quadratic forms, both (F, K, T)."""
+def likelihoods(forms: Array, features: Array, channels: int) -> tuple[Array, Array]:
+    """Each class's likelihood as a share of the best class's, and the quadratic forms, both (F, K, T)."""
     xp = namespace(forms)
     quadratic = forms @ features
     xp.maximum(quadratic, 1e-10, out=quadratic)
     ratio = quadratic.min(1, keepdims=True) / quadratic
     xp.maximum(ratio, MIN_LIKELIHOOD ** (1 / channels), out=ratio)
-    posterior = _integer_power(ratio, channels)
+    return _integer_power(ratio, channels), quadratic
+
+
+def _expect(forms: Array, features: Array, prior: Array, channels: int) -> tuple[Array, Array]:
+    """The posteriors and the quadratic forms, both (F, K, T)."""
+    posterior, quadratic = likelihoods(forms, features, channels)
     posterior *= prior
     posterior *= 1 / (posterior.sum(1, keepdims=True) + 1e-36)
     return posterior, quadratic

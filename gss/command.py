@@ -14,7 +14,7 @@ import click
 from gss.errors import InputError, log
 
 
-class Program(click.Group):
+class Script(click.Command):
     """Turns bad input and failed writes into one line and a non-zero exit."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -32,6 +32,10 @@ class Program(click.Group):
             sys.exit(f"{self.name}: error: {cause}")
         finally:
             log.removeHandler(handler)
+
+
+class Program(Script, click.Group):
+    """A script with subcommands."""
 
 
 class Channels(click.ParamType):  # type: ignore[type-arg]

@@ -1,8 +1,8 @@
 """`gss utils split`: segments shared among jobs, so that no two jobs repeat a window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gss.io.data import read_data
 from gss.io.files import StrPath, is_zipped
@@ -12,6 +12,7 @@ from gss.settings import Settings
 from gss.windows import Span, parts
 
 Cut = tuple[Segment, dict[str, Any]]
+T = TypeVar("T")
 
 
 def split(count: int, manifest: StrPath, out_dir: StrPath) -> list[Path]:
@@ -28,20 +29,24 @@ def split(count: int, manifest: StrPath, out_dir: StrPath) -> list[Path]:
         stem = manifest.name.removesuffix(suffix)
 
     groups = list(_groups(cuts))
-    sizes = [sum(segment.duration for segment, _ in group) for group in groups]
-    jobs: list[list[dict[str, Any]]] = [[] for _ in range(count)]
+    jobs = share(groups, [sum(segment.duration for segment, _ in group) for group in groups], count)
+    paths = [Path(out_dir, f"{stem}.{number}{suffix}") for number in range(1, count + 1)]
+    for path, job in zip(paths, jobs, strict=True):
+        write_manifest(path, (entry for _, entry in job))
+    return paths
+
+
+def share(groups: Sequence[list[T]], sizes: Sequence[float], count: int) -> list[list[T]]:
+    """Whole groups, in order, as `count` lists of about equal size."""
+    jobs: list[list[T]] = [[] for _ in range(count)]
     job, filled, left = 0, 0.0, sum(sizes)
     for index, (group, size) in enumerate(zip(groups, sizes, strict=True)):
         is_full = filled + size / 2 > (filled + left) / (count - job)
         if jobs[job] and job + 1 < count and (is_full or len(groups) - index < count - job):
             job, filled = job + 1, 0.0
-        jobs[job] += [entry for _, entry in group]
+        jobs[job] += group
         filled, left = filled + size, left - size
-
-    paths = [Path(out_dir, f"{stem}.{number}{suffix}") for number in range(1, count + 1)]
-    for path, entries in zip(paths, jobs, strict=True):
-        write_manifest(path, entries)
-    return paths
+    return jobs
 
 
 def _groups(cuts: list[Cut]) -> Iterator[list[Cut]]:

@@ -4,7 +4,7 @@ set -euo pipefail
 . "$(dirname "$0")/../path.sh"
 cd "$TSASR_ROOT"
 
-extras=(simulate test)
+extras=(recipes simulate test)
 if command -v c++ >/dev/null; then
   extras+=(meeteval)
 else
@@ -15,5 +15,12 @@ setup_env.sh "${extras[@]}"
 ruff check .
 ruff format --check .
 mypy
+mypy --explicit-package-bases local
 shellcheck .ci/run ./*.sh egs/*/run.sh steps/*.sh tests/*.sh utils/*.sh
-pytest "$@"
+if [[ $# -gt 0 ]]; then
+  exec pytest "$@"
+fi
+OMP_NUM_THREADS=1 pytest --numprocesses 2
+for scheduler in slurm sge; do
+  tests/cluster.sh "$scheduler" pytest -m scheduler tests/utils tests/egs/test_demo.py || [[ $? -eq 77 ]]
+done

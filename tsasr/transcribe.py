@@ -9,7 +9,7 @@ import numpy as np
 
 from gss.command import progress
 from gss.errors import InputError
-from gss.io.audio import Audio
+from gss.io.audio import DURATION_TOLERANCE, Audio
 from gss.io.data import is_data, read_data
 from gss.io.files import StrPath
 from gss.io.records import Recording, Segment
@@ -23,11 +23,11 @@ def transcribe(
     model: ModelOptions | Recognizer | None = None,
     channels: Sequence[int] | None = None,
     word_times: bool = True,
+    duration_tolerance: float = DURATION_TOLERANCE,
 ) -> Iterator[Utterance]:
     """Transcribe the mean of the channels, in the order given. Every input is checked before the model is loaded."""
-    return transcribe_segments(
-        [pair for path in inputs for pair in _utterances(Path(path))], model, channels, word_times
-    )
+    pairs = [pair for path in inputs for pair in _utterances(Path(path))]
+    return transcribe_segments(pairs, model, channels, word_times, duration_tolerance)
 
 
 def transcribe_segments(
@@ -35,8 +35,9 @@ def transcribe_segments(
     model: ModelOptions | Recognizer | None = None,
     channels: Sequence[int] | None = None,
     word_times: bool = True,
+    duration_tolerance: float = DURATION_TOLERANCE,
 ) -> Iterator[Utterance]:
-    open_audio = lru_cache(maxsize=64)(partial(Audio, rate=RATE))
+    open_audio = lru_cache(maxsize=64)(partial(Audio, rate=RATE, tolerance=duration_tolerance))
 
     def read(recording: Recording, chosen: Sequence[int], offset: int, start: int, stop: int) -> np.ndarray:
         return np.asarray(open_audio(recording).read(offset + start, offset + stop, chosen).mean(0))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Simulate a meeting, separate it, and compare the word error rates of one microphone, WPE alone and GSS.
-# Stages: 0 environment, 1 data, 2 separate, 3 decode, 4 score.
+# Stages: 0 environment, 1 data, 2 separate, 3 decode, 4 score and report.
 #
 # Usage: run.sh [options]
 set -euo pipefail
@@ -16,27 +16,12 @@ seed=0                              # of the room, the noise and the turns
 nj=1                                # parallel jobs
 model=nvidia/parakeet-tdt-0.6b-v3   # recogniser: a hub name or a folder
 . parse_options.sh
+. stages.sh
 [[ $# -eq 0 ]] || { print_usage >&2; exit 1; }
 
-if [[ -n $speech && ! -d $speech ]]; then
-  echo "$0: error: --speech $speech: no such folder" >&2
-  exit 1
-elif [[ ${work:-JOB} == *JOB* ]]; then
-  echo "$0: error: --work must name a folder without JOB in it, which job runners replace" >&2
-  exit 1
-fi
-mkdir -p -- "$work"
-work=$(CDPATH='' cd -- "$work" && pwd)
+[[ -z $speech || -d $speech ]] || fail "--speech $speech: no such folder"
+make_work
 steps=$TSASR_ROOT/steps
-
-begin() {
-  [[ $stage -le $1 && $1 -le $stop_stage ]] && echo "Stage $1: $2"
-}
-
-# The toolkit's own code is an input of every stage.
-once() {
-  unless_done.py "$work/done/$1" --input "$TSASR_ROOT/gss" --input "$TSASR_ROOT/tsasr" --input "$steps" "${@:2}"
-}
 
 if begin 0 environment; then
   setup_env.sh simulate
@@ -65,15 +50,15 @@ if begin 3 decode; then
   done
 fi
 
-if begin 4 score; then
+if begin 4 "score and report"; then
   for system in mic wpe gss; do
     decoded=$work/decode/$system
     once "score_$system" --input "$work/data" --input "$decoded/text" --output "$decoded" -- \
       "$steps/score.sh" "$work/data" "$decoded"
   done
-  tsasr table --row "One microphone" "$work/decode/mic/score.json" --row "WPE alone" "$work/decode/wpe/score.json" \
-    --row GSS "$work/decode/gss/score.json" >"$work/RESULTS.md.tmp"
-  mv "$work/RESULTS.md.tmp" "$work/RESULTS.md"
+  once report --input "$work/gss" --input "$work/decode/gss" --output "$work/report.html" -- \
+    tsasr report "$work/data" "$work/gss" "$work/decode/gss/text" -o "$work/report.html"
   echo
-  cat "$work/RESULTS.md"
+  tsasr results --title Demo -o "$work/RESULTS.md" --system mic "One microphone" "$work/decode/mic" \
+    --system wpe "WPE alone" "$work/decode/wpe" --system gss GSS "$work/decode/gss"
 fi

@@ -58,9 +58,13 @@ class Audio:
                 raise InputError(f"{self.name}: has no channel {channel}; its channels are {listed}")
         return tuple(sorted(set(channels))) if channels else self.channels
 
+    def rows(self, channels: Sequence[int] | None = None) -> list[tuple[Source, int]]:
+        """Where each channel is: its source, and its row in that."""
+        return [self._rows[channel] for channel in channels or self.channels]
+
     def read(self, start: int, stop: int, channels: Sequence[int] | None = None) -> np.ndarray:
         """Float32 samples (D, stop - start): silence outside the recording, and in place of NaN or infinity."""
-        wanted = [self._rows[channel] for channel in channels or self.channels]
+        wanted = self.rows(channels)
         samples = np.empty((len(wanted), stop - start), np.float32)
         for source in dict.fromkeys(source for source, _ in wanted):
             block = _read_resampled(source, start, stop, self.rate)

@@ -6,7 +6,7 @@ from gss.errors import InputError
 from gss.io.files import StrPath, format_of
 from gss.io.kaldi import read_kaldi
 from gss.io.manifests import parse_recording, parse_supervision, read_cuts, read_json
-from gss.io.records import Data
+from gss.io.records import Data, Recording
 
 
 def read_data(path: StrPath, one_segment_each: bool = False) -> Data:
@@ -21,7 +21,10 @@ def read_data(path: StrPath, one_segment_each: bool = False) -> Data:
         if file.exists()
     }
     if "recordings" in found and "supervisions" in found:
-        recordings = {r.id: r for r in read_json(found["recordings"], parse_recording, "Lhotse recording")}
+        recordings: dict[str, Recording] = {}
+        for recording in read_json(found["recordings"], parse_recording, "Lhotse recording"):
+            if (first := recordings.setdefault(recording.id, recording)) is not recording:
+                raise InputError(f"{recording.place}: {recording.id} is there already, at {first.place}")
         segments = list(read_json(found["supervisions"], parse_supervision, "Lhotse supervision"))
         for segment in segments:
             if segment.recording not in recordings:

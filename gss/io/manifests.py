@@ -59,7 +59,7 @@ def parse_recording(entry: Entry, place: str) -> Recording:
     if "command" in kinds:
         raise InputError(f"{place}: the audio comes from a shell command, which is not run; save it to a file")
     plain = kinds == {"file"} and not entry.get("transforms")
-    return Recording(entry["id"], tuple(Path(source["source"]) for source in entry["sources"] if plain), entry)
+    return Recording(entry["id"], tuple(Path(source["source"]) for source in entry["sources"] if plain), entry, place)
 
 
 def parse_supervision(entry: Entry, place: str, offset: float = 0.0) -> Segment:
@@ -132,6 +132,10 @@ def _recording_entry(name: str, files: list[tuple[Path, list[int]]], rate: int, 
     }
 
 
+def channels_of(recording: Entry) -> tuple[int, ...]:
+    return tuple(channel for source in recording["sources"] for channel in source["channels"])
+
+
 def supervision_entry(segment: Segment) -> Entry:
     channels = list(segment.channels or (0,))
     entry = {
@@ -148,7 +152,7 @@ def supervision_entry(segment: Segment) -> Entry:
 
 def cut_entry(segment: Segment, recording: Entry) -> Entry:
     """A Lhotse cut that holds just this segment."""
-    channels = segment.channels or tuple(c for source in recording["sources"] for c in source["channels"])
+    channels = segment.channels or channels_of(recording)
     supervision = supervision_entry(replace(segment, start=0.0, end=segment.duration, channels=channels))
     return {
         "id": segment.id,

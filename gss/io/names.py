@@ -16,11 +16,12 @@ def segment_name(segment: Segment, to_int: Callable[[float], int] = round) -> st
 
 def segment_path(segment: Segment, to_int: Callable[[float], int] = round) -> Path:
     """A relative path that stays inside the output folder, whatever the names hold."""
-    folder, file = _escape(segment.recording), f"{_escape(segment_name(segment, to_int))}.flac"
+    folder, file = escape_name(segment.recording), f"{escape_name(segment_name(segment, to_int))}.flac"
     if len(file.encode()) > MAX_NAME_BYTES:
         raise InputError(f"{segment.place}: the names of the recording and the speaker are too long for a file name")
     return Path(folder, file)
 
 
-def _escape(name: str) -> str:
+def escape_name(name: str) -> str:
+    """As one part of a path."""
     return re.sub(r"^\.|[/\\%\x00-\x1f]", lambda match: f"%{ord(match[0]):02X}", name)

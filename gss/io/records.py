@@ -33,6 +33,7 @@ class Recording:
     id: str
     paths: tuple[Path, ...]
     manifest: dict[str, Any] | None = field(default=None, compare=False)  # as Lhotse describes it, if it does
+    place: str = field(default="", compare=False)  # FILE:LINE, for messages
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Random access to one audio file, whatever its format."""
 
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -61,6 +62,7 @@ class DecodedSource:
     def __init__(self, name: str, rate: int, width: int) -> None:
         self.name, self.rate, self.width, self.length = name, rate, width, 0
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the source)
+        self.lock = threading.Lock()
 
     def __del__(self) -> None:
         self.file.close()
@@ -74,8 +76,9 @@ class DecodedSource:
         self.length += len(samples)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        self.file.seek(4 * self.width * start)
-        samples = np.frombuffer(self.file.read(4 * self.width * (stop - start)), np.float32)
+        with self.lock:  # threads share the file's position
+            self.file.seek(4 * self.width * start)
+            samples = np.frombuffer(self.file.read(4 * self.width * (stop - start)), np.float32)
         return samples.reshape(-1, self.width).T.copy()
 
 

@@ -1,5 +1,6 @@
 """Small array recordings with known sources, and ways to run the commands on them."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from fast_bss_eval.numpy import sdr
 from scipy.signal import lfilter, oaconvolve
 
 ROOT = Path(__file__).parents[2]
+SCHEDULER = os.environ.get("TEST_SCHEDULER")  # set by tests/cluster.sh
 TURNS = (("A", 0.5, 3.5), ("B", 2.5, 5.5), ("A", 6.0, 8.5), ("B", 7.0, 9.5))
 
 
@@ -92,3 +94,10 @@ def installed(name):
 
 def shell(*words, **options):
     return subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+
+
+def recipe(folder, *words, **options):
+    """What a recipe prints, run in this environment rather than one of its own."""
+    result = shell(folder / "run.sh", "--stage", 1, *words, env=os.environ | {"TSASR_VENV": sys.prefix}, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout

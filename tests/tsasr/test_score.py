@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import jiwer
 import numpy as np
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from whisper_normalizer.english import EnglishTextNormalizer
 
-from tests.support.scenes import invoke, refusal
+from tests.support.scenes import invoke, refusal, shell
 from tsasr.cli import main
 from tsasr.score import Counts, normalize, score
 from tsasr.score.counts import bootstrap_interval
@@ -117,3 +119,32 @@ def test_a_missing_recording_is_all_deletions(tmp_path):
     pytest.importorskip("meeteval")
     ref, hyp = files(tmp_path, ref_stm="r 1 A 0 1 cat\nq 1 A 0 1 dog hen", hyp_stm="r 1 spk0 0 2 cat")
     assert score(ref, hyp, "tcpwer").total.counts == Counts(3, deletions=2)
+
+
+def test_characters_and_rules_of_ones_own(tmp_path):
+    for name, content in {
+        "ref": "u 你好 世界 ab",
+        "hyp": "u 你 好世人 AB",
+        "rules.py": "normalize = str.lower",
+    }.items():
+        (tmp_path / name).write_text(content)
+    files = tmp_path / "ref", tmp_path / "hyp"
+    assert score(*files, "cer", normalize="none").total.counts == Counts(6, 3, 0, 0)
+    assert score(*files, "cer", normalize=tmp_path / "rules.py").total.counts == Counts(6, 1, 0, 0)
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="needs sclite")
+def test_counts_agree_with_sclite(tmp_path):
+    rng = np.random.default_rng(0)
+    said = [rng.integers(500, size=rng.integers(1, 25)).tolist() for _ in range(300)]
+    edits = [[]] * 2 + [[1000]] * 2 + [[None, 1001]] + [[None]] * 25
+    heard = [[new or old for old in words for new in edits[rng.integers(len(edits))]] for words in said]
+    for name, side in {"ref": said, "hyp": heard}.items():
+        lines = [" ".join(f"w{word}" for word in words) for words in side]
+        (tmp_path / name).write_text("".join(f"s-{n} {line}\n" for n, line in enumerate(lines)))
+        (tmp_path / f"{name}.trn").write_text("".join(f"{line} (s-{n})\n" for n, line in enumerate(lines)))
+    words = "sctk sclite -r ref.trn trn -h hyp.trn trn -i rm -o rsum stdout".split()
+    (line,) = (line for line in shell(*words, cwd=tmp_path).stdout.splitlines() if "| Sum " in line)
+    _, total, _, substitutions, deletions, insertions, *_ = map(int, re.findall(r"\d+", line))
+    counts = score(tmp_path / "ref", tmp_path / "hyp", normalize="none").total.counts
+    assert counts == Counts(total, substitutions, deletions, insertions) and counts.errors > 300

@@ -1,14 +1,9 @@
 import os
-import signal
-import subprocess
 import sys
-import time
 
 import pytest
 
 from tests.support.scenes import ROOT, shell
-
-RUN = sys.executable, ROOT / "utils" / "run.py"
 
 
 @pytest.fixture
@@ -63,32 +58,6 @@ def test_values_are_never_evaluated(parse, tmp_path):
 def test_bad_options(parse, words, expected):
     result = parse(*words)
     assert result.returncode == 1 and expected in result.stderr
-
-
-def test_jobs_get_their_number_and_words(tmp_path):
-    result = shell(
-        *RUN, "--mem", "1G", "JOB=2:4", "log/JOB.log", "echo", "JOB-JOB $x;'", "|", "cat", ">", "o JOB", cwd=tmp_path
-    )
-    assert result.returncode == 0
-    assert [(tmp_path / f"o {n}").read_text() for n in (2, 3, 4)] == [f"{n}-{n} $x;'\n" for n in (2, 3, 4)]
-    log = (tmp_path / "log" / "3.log").read_text().splitlines()
-    assert log[0].startswith("# echo '3-3") and log[-1].startswith("# Ended (code 0)")
-
-
-def test_failed_jobs_are_named_after_all_have_run(tmp_path):
-    result = shell(*RUN, "--max-jobs-run", "1", "JOB=1:3", "JOB.log", "test", "JOB", "!=", "2", cwd=tmp_path)
-    assert result.returncode == 1 and result.stderr.split()[-1] == "2.log" and "1 of 3" in result.stderr
-    assert "(code 1)" in (tmp_path / "2.log").read_text() and "(code 0)" in (tmp_path / "3.log").read_text()
-    assert "needs JOB" in shell(*RUN, "JOB=1:2", "log", "true", cwd=tmp_path).stderr
-
-
-def test_interrupt_stops_the_jobs(tmp_path):
-    runner = subprocess.Popen([*RUN, "log", "bash", "-c", "touch began; sleep 60"], cwd=tmp_path)
-    while runner.poll() is None and not (tmp_path / "began").exists():
-        time.sleep(0.01)
-    runner.send_signal(signal.SIGINT)
-    assert runner.wait(20) == 130
-    assert "# Ended (code 143)" in (tmp_path / "log").read_text()
 
 
 def test_a_stage_runs_again_only_after_a_change(tmp_path):

@@ -6,7 +6,9 @@ import gc
 import click
 
 from gss import command
-from tsasr.cli.recognition import meeting, transcribe
+from tsasr.cli.data import data
+from tsasr.cli.recognition import download, meeting, transcribe
+from tsasr.cli.reporting import report, results
 from tsasr.cli.scoring import score, table
 from tsasr.cli.simulation import simulate
 
@@ -15,7 +17,7 @@ from tsasr.cli.simulation import simulate
     "tsasr",
     cls=command.Program,
     context_settings=command.CONTEXT,
-    commands=[meeting, transcribe, score, table, simulate],
+    commands=[meeting, transcribe, download, score, table, results, report, data, simulate],
 )
 @click.version_option(package_name="tsasr")
 def main() -> None:

@@ -24,19 +24,21 @@ model_options = command.stack(
 @click.option("-o", "--output", type=Path, help="Write the lines to this file instead.")
 @click.option("--json", "json_path", type=Path, help="Also write SegLST, with the time of each word.")
 @command.channels_option
+@command.tolerance_option
 @model_options
 def transcribe(
     inputs: tuple[Path, ...],
     output: Path | None,
     json_path: Path | None,
     channels: tuple[int, ...] | None,
+    duration_tolerance: float,
     **model: str,
 ) -> None:
     """Print 'ID words' for each audio file or utterance. A file's ID is its stem."""
     for path in filter(None, (output, json_path)):
         command.check_output(path, inputs)
     utterances, lines = [], []
-    for utterance in run_transcribe(inputs, ModelOptions(**model), channels, word_times=json_path is not None):
+    for utterance in run_transcribe(inputs, ModelOptions(**model), channels, json_path is not None, duration_tolerance):
         utterances.append(utterance)
         lines.append(f"{utterance.segment.id} {utterance.text}".rstrip() + "\n")
         if output is None:
@@ -50,7 +52,10 @@ def transcribe(
 @click.command()
 @click.argument("audio", type=Path, nargs=-1, required=True)
 @click.option("--rttm", type=Path, required=True, help="Who speaks when.")
-@click.option("-o", "--out-dir", type=Path, required=True, help="For transcript.{json,stm,vtt,txt} and audio/.")
+@click.option(
+    "-o", "--out-dir", type=Path, required=True, help="For transcript.{json,stm,vtt,txt}, report.html and audio/."
+)
+@click.option("--reference", type=Path, help="A true transcript, for the word errors in the report.")
 @command.channels_option
 @command.recording_option
 @command.tolerance_option
@@ -59,6 +64,7 @@ def meeting(
     audio: tuple[Path, ...],
     rttm: Path,
     out_dir: Path,
+    reference: Path | None,
     channels: tuple[int, ...] | None,
     recording_id: str | None,
     duration_tolerance: float,
@@ -68,6 +74,18 @@ def meeting(
 
     Several AUDIO files are the channels of one recording. Run it again to resume.
     """
-    command.check_output(out_dir / "transcript.txt", (*audio, rttm))
-    run_meeting(audio, rttm, out_dir, ModelOptions(**model), channels, recording_id, duration_tolerance)
+    for name in ("transcript.txt", "transcript.stm", "transcript.json"):
+        command.check_output(out_dir / name, filter(None, (*audio, rttm, reference)))
+    run_meeting(
+        audio, rttm, out_dir, ModelOptions(**model), channels, recording_id, duration_tolerance, None, reference
+    )
     click.echo(out_dir / "transcript.txt")
+
+
+@click.command()
+@click.argument("model", default=DEFAULT_MODEL)
+def download(model: str) -> None:
+    """Fetch a model unless it is cached, and print its folder, which works as --model without a network."""
+    from tsasr.recognizers.hub import download as run_download
+
+    click.echo(run_download(model))

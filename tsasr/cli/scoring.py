@@ -7,16 +7,24 @@ import click
 from gss import command
 from gss.io.files import write_atomically
 
+WORD_METRICS = ["wer", "cer", "cpwer", "cpcer", "tcpwer"]
+
+normalize_option = click.option(
+    "--normalize", metavar="english|none|FILE.py", default="english", help="FILE.py defines normalize(text)."
+)
+
 
 @click.command()
 @click.argument("reference", type=Path)
 @click.argument("hypothesis", type=Path)
 @click.option(
     "--metric",
-    type=click.Choice(["wer", "cpwer", "tcpwer"], case_sensitive=False),
+    type=click.Choice(WORD_METRICS, case_sensitive=False),
     default="wer",
-    help="wer pairs utterances; the others pair speakers, whatever their names and segments.",
+    help="wer and cer pair utterances; the others pair speakers, whatever their names and segments.",
 )
+@normalize_option
+@click.option("--segments", type=Path, help="A data directory with the speakers and times of an 'ID words' HYPOTHESIS.")
 @click.option("--collar", type=command.Seconds(), default=5.0, help="For tcpWER.")
 @click.option("--by", metavar="speaker|recording|FILE", multiple=True, help="Add rows. FILE has 'KEY GROUP' lines.")
 @click.option("--alignments", type=Path, help="Write each reference over its hypothesis here.")
@@ -25,6 +33,8 @@ def score(
     reference: Path,
     hypothesis: Path,
     metric: str,
+    normalize: str,
+    segments: Path | None,
     collar: float,
     by: tuple[str, ...],
     alignments: Path | None,
@@ -39,7 +49,7 @@ def score(
 
     for path in filter(None, (alignments, json_path)):
         command.check_output(path, (reference, hypothesis, *map(Path, by)))
-    result = run_score(reference, hypothesis, metric, by, collar)
+    result = run_score(reference, hypothesis, metric, by, collar, normalize, segments)
     if alignments:
         write_atomically(alignments, "".join(format_alignments(result)))
     if json_path:

@@ -1,7 +1,7 @@
 """Reading transcripts: Kaldi text, STM, SegLST and data directories."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,16 @@ def read_transcript(path: StrPath) -> Transcript:
     if is_data(path):
         return _read_manifests(path)
     return _read_text(path)
+
+
+def place_in_time(transcript: Transcript, segments: list[Segment], source: StrPath) -> Transcript:
+    """A transcript that has only IDs, with the recordings, speakers and times of these segments."""
+    known = {segment.id: segment for segment in segments}
+    for segment in transcript.segments:
+        if segment.id not in known:
+            raise InputError(f"{segment.place}: {segment.id} is not in {source}")
+    placed = [replace(known[s.id], text=s.text, place=s.place) for s in transcript.segments]
+    return Transcript(placed, has_ids=True, has_times=True)
 
 
 def _read_text(path: Path, utt2spk: Path | None = None) -> Transcript:

@@ -36,13 +36,13 @@ def format_stm(segments: Sequence[Segment]) -> str:
 def format_vtt(segments: Sequence[Segment]) -> str:
     escape = partial(html.escape, quote=False)
     cues = (
-        f"{_clock(s.start)} --> {_clock(s.end)}\n<v {escape(s.speaker)}>{escape(s.text)}\n" for s in segments if s.text
+        f"{clock(s.start)} --> {clock(s.end)}\n<v {escape(s.speaker)}>{escape(s.text)}\n" for s in segments if s.text
     )
     return "\n".join(["WEBVTT\n", *cues])
 
 
 def format_plain(segments: Sequence[Segment]) -> str:
-    return "".join(f"[{_clock(s.start)[:-4]}] {s.speaker}: {s.text}\n" for s in segments if s.text)
+    return "".join(f"[{clock(s.start)[:-4]}] {s.speaker}: {s.text}\n" for s in segments if s.text)
 
 
 def write_transcripts(folder: Path, utterances: Sequence[Utterance]) -> None:
@@ -51,6 +51,6 @@ def write_transcripts(folder: Path, utterances: Sequence[Utterance]) -> None:
         write_atomically(folder / f"transcript.{suffix}", render([utterance.segment for utterance in utterances]))
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
     return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"

@@ -1,4 +1,4 @@
-"""WER over paired utterances, and cpWER and tcpWER over paired speakers."""
+"""WER over paired utterances, and cpWER and tcpWER over paired speakers, of normalised transcripts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import jiwer
+import kaldialign
 
 from gss.errors import InputError
 from gss.io.names import segment_name
 from gss.io.records import Segment, by_recording
 from tsasr.data.transcripts import Transcript
 from tsasr.score.counts import Counts
-from tsasr.score.normalize import normalize
 
 MAX_SPEAKERS = 20  # MeetEval's limit
+MAX_CELLS = 1_000_000  # of a full table of edit distances
 
 Alignment = list[tuple[str, str]]  # reference and hypothesis words; "" where there is none
 
@@ -28,6 +29,7 @@ class Unit:
     speaker: str
     counts: Counts
     alignment: Alignment
+    heard: list[Segment]  # whose words, in this order, are the alignment's second side
     is_missing: bool = False
 
 
@@ -41,6 +43,11 @@ def align(reference: list[str], hypothesis: list[str]) -> Alignment:
             hypothesis[chunk.hyp_start_idx : chunk.hyp_end_idx],
         )
         pairs += zip(said or [""] * len(heard), heard or [""] * len(said), strict=True)
+    # Of equally short alignments, sclite takes a deletion and an insertion around a match over two substitutions.
+    if (counts := count(pairs)).substitutions > 1 and len(reference) * len(hypothesis) <= MAX_CELLS:
+        theirs: Alignment = kaldialign.align(reference, hypothesis, "", sclite_mode=True)
+        if count(theirs).errors == counts.errors:
+            return theirs
     return pairs
 
 
@@ -62,8 +69,9 @@ def utterance_units(reference: Transcript, hypothesis: Transcript) -> Iterator[U
             hint = "" if by_id else "; if the segments or speaker names differ, use --metric cpwer"
             raise InputError(f"{segment.place}: {name} is not in the reference{hint}")
     for name, segment in said.items():
-        alignment = align(_words([segment]), _words([heard[name]] if name in heard else []))
-        yield Unit(name, segment.recording, segment.speaker, count(alignment), alignment, name not in heard)
+        partner = [heard[name]] if name in heard else []
+        alignment = align(_words([segment]), _words(partner))
+        yield Unit(name, segment.recording, segment.speaker, count(alignment), alignment, partner, not partner)
 
 
 def _index(segments: list[Segment], by_id: bool) -> dict[str, Segment]:
@@ -89,21 +97,25 @@ def speaker_units(reference: Transcript, hypothesis: Transcript, collar: float |
         for speaker, match in _assign(ours, theirs, collar):
             alignment = _align_streams(ours.get(speaker, []), theirs.get(match, []), collar)
             name = f"extra:{match}" if speaker is None else speaker
-            yield Unit(f"{recording}-{name}", recording, name, count(alignment), alignment, recording not in heard)
+            partner, is_missing = theirs.get(match, []), recording not in heard
+            yield Unit(f"{recording}-{name}", recording, name, count(alignment), alignment, partner, is_missing)
 
 
-Stream = list[dict[str, Any]]  # one speaker's SegLST segments
+Stream = list[Segment]  # one speaker's, in order of time
 
 
 def _streams(segments: list[Segment]) -> dict[str | None, Stream]:
     streams: dict[str | None, Stream] = defaultdict(list)
     for s in sorted(segments, key=lambda s: s.start):
-        streams[s.speaker].append(
-            {"speaker": s.speaker, "start_time": s.start, "end_time": s.end, "words": " ".join(_words([s]))}
-        )
+        streams[s.speaker].append(s)
         if len(streams) > MAX_SPEAKERS:
             raise InputError(f"{s.place}: recording {s.recording} has more than {MAX_SPEAKERS} speakers")
     return dict(streams)
+
+
+def _seglst(segments: Iterable[Segment]) -> Any:
+    entries = [{"speaker": s.speaker, "start_time": s.start, "end_time": s.end, "words": s.text} for s in segments]
+    return _meeteval().io.SegLST(entries)
 
 
 def _meeteval() -> Any:
@@ -120,21 +132,19 @@ def _assign(
     meeteval = _meeteval()
     if not theirs:
         return [(speaker, None) for speaker in ours]
-    sides = [meeteval.io.SegLST([entry for stream in side.values() for entry in stream]) for side in (ours, theirs)]
+    sides = [_seglst(segment for stream in side.values() for segment in stream) for side in (ours, theirs)]
     if collar is None:
         return list(meeteval.wer.cp_word_error_rate(*sides).assignment)
     return list(meeteval.wer.wer.time_constrained.tcp_word_error_rate(*sides, collar=collar).assignment)
 
 
 def _align_streams(said: Stream, heard: Stream, collar: float | None) -> Alignment:
-    words = [[word for entry in stream for word in entry["words"].split()] for stream in (said, heard)]
+    words = _words(said), _words(heard)
     if collar is None or not all(words):
         return align(*words)
-    meeteval = _meeteval()
-    sides = meeteval.io.SegLST(said), meeteval.io.SegLST(heard)
-    pairs = meeteval.wer.wer.time_constrained.align(*sides, collar=collar, style="seglst")
+    pairs = _meeteval().wer.wer.time_constrained.align(_seglst(said), _seglst(heard), collar=collar, style="seglst")
     return [(first["words"] if first else "", second["words"] if second else "") for first, second in pairs]
 
 
 def _words(segments: list[Segment]) -> list[str]:
-    return [word for segment in segments for word in normalize(segment.text or "")]
+    return [word for segment in segments for word in (segment.text or "").split()]

@@ -1,11 +1,17 @@
-"""The one text normalisation, applied alike to reference and hypothesis."""
+"""Text normalisation, applied alike to reference and hypothesis."""
 
 import re
+import runpy
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
 
 from whisper_normalizer.english import EnglishTextNormalizer
+
+from gss.errors import InputError
+from gss.io.files import StrPath
 
 _WHISPER = EnglishTextNormalizer()
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc`", "''''")
@@ -16,10 +22,28 @@ _WORD = re.compile(r"([a-z]+)[.,?!]?")
 _JOINING = {*_WHISPER.standardize_numbers.words, "a", "half", "been", "gone", "done", "got"}
 
 
+def load_normalizer(name: StrPath) -> Callable[[str], list[str]]:
+    if name in ("english", "none"):
+        return normalize if name == "english" else str.split
+    found = runpy.run_path(str(name)) if Path(name).suffix == ".py" and Path(name).is_file() else {}
+    if not callable(found.get("normalize")):
+        raise InputError(f"{name}: is not english, none, or a Python file that defines normalize(text)")
+
+    def words_of(text: str) -> list[str]:
+        words = found["normalize"](text)
+        return (words if isinstance(words, str) else " ".join(words)).split()
+
+    return words_of
+
+
+def plain(text: str) -> str:
+    """In lower case and NFKC, with one kind of apostrophe, and without tags or parentheses."""
+    return _TAGS.sub(" ", unicodedata.normalize("NFKC", text).lower().translate(_APOSTROPHES))
+
+
 def normalize(text: str) -> list[str]:
     """Whisper's English normalisation, with more spellings of fillers and one apostrophe."""
-    text = unicodedata.normalize("NFKC", text).lower().translate(_APOSTROPHES)
-    text = _OKAY.sub("okay", _FILLERS.sub(" ", _TAGS.sub(" ", text)))
+    text = _OKAY.sub("okay", _FILLERS.sub(" ", plain(text)))
     # Whisper's rules are slow, and most words need no neighbours: those are normalised once each.
     words: list[str] = []
     for is_alone, run in groupby(re.sub(r"\s+'", "'", text).split(), _stands_alone):

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gss.errors import InputError, log
+from gss.io.data import read_data
 from gss.io.files import StrPath
 from gss.io.kaldi import read_table
 from gss.io.records import Segment, by_recording
-from tsasr.data.transcripts import Transcript, read_transcript
+from tsasr.data.transcripts import Transcript, place_in_time, read_transcript
 from tsasr.score.counts import Counts, bootstrap_interval
 from tsasr.score.metrics import Unit, speaker_units, utterance_units
+from tsasr.score.normalize import load_normalizer
 
-METRICS = {"wer": "WER", "cpwer": "cpWER", "tcpwer": "tcpWER"}
+METRICS = {"wer": "WER", "cer": "CER", "cpwer": "cpWER", "cpcer": "cpCER", "tcpwer": "tcpWER"}
+PAIRED = ("wer", "cer")  # these pair utterances, and the others speakers
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,27 @@ class Score:
 
 
 def score(
-    reference: StrPath, hypothesis: StrPath, metric: str = "wer", by: Sequence[StrPath] = (), collar: float = 5.0
+    reference: StrPath,
+    hypothesis: StrPath,
+    metric: str = "wer",
+    by: Sequence[StrPath] = (),
+    collar: float = 5.0,
+    normalize: StrPath = "english",
+    segments: StrPath | None = None,
 ) -> Score:
-    """Score two transcripts. Each of `by` is 'speaker', 'recording', or a file of 'KEY GROUP' lines."""
+    """Score two transcripts. Each of `by` is 'speaker', 'recording', or a file of 'KEY GROUP' lines.
+
+    `normalize` is 'english', 'none', or a Python file that defines `normalize(text) -> list of words`.
+    `segments` is a data directory with the speakers and times of a hypothesis that has only IDs.
+    """
     said = read_transcript(reference)
     if not said.segments:
         raise InputError(f"{reference}: has no utterances")
-    heard = _without(read_transcript(hypothesis), said.ignored)
     groupings = [_grouping(choice) for choice in by]
-    if metric == "wer":
-        units = list(utterance_units(said, heard))
-    else:
-        units = list(speaker_units(said, heard, {"cpwer": None, "tcpwer": collar}[metric]))
+    heard = read_transcript(hypothesis)
+    if segments is not None and not heard.has_times and not (said.has_ids and metric in PAIRED):
+        heard = place_in_time(heard, read_data(segments).segments, segments)
+    units = align_transcripts(said, heard, metric, collar, normalize)
     if missing := [unit.name for unit in units if unit.is_missing]:
         log.warning(
             f"{hypothesis}: has nothing for {len(missing)} of {len(units)}, such as {missing[0]}; counted as deletions"
@@ -62,6 +74,23 @@ def score(
             groups[group_of(unit)].append(unit)
         rows += [Row.of(name, members) for name, members in sorted(groups.items())]
     return Score(METRICS[metric], Row.of("all", units), rows, units)
+
+
+def align_transcripts(
+    said: Transcript, heard: Transcript, metric: str, collar: float = 5.0, normalize: StrPath = "english"
+) -> list[Unit]:
+    words_of = load_normalizer(normalize)
+
+    def normalized(transcript: Transcript) -> Transcript:
+        def tokens(text: str) -> str:
+            return " ".join("".join(words_of(text)) if metric.endswith("cer") else words_of(text))
+
+        return replace(transcript, segments=[replace(s, text=tokens(s.text or "")) for s in transcript.segments])
+
+    sides = normalized(said), normalized(_without(heard, said.ignored))
+    if metric in PAIRED:
+        return list(utterance_units(*sides))
+    return list(speaker_units(*sides, {"cpwer": None, "cpcer": None, "tcpwer": collar}[metric]))
 
 
 def _without(hypothesis: Transcript, ignored: list[Segment]) -> Transcript:

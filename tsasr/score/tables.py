@@ -1,8 +1,9 @@
 """Scores as text."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,31 @@ from tsasr.score.scoring import Row, Score
 
 
 def format_table(metric: str, rows: Sequence[Row]) -> str:
-    """A Markdown table that also reads well in a terminal."""
-    lines = [["", f"{metric} %", "95% interval", "Words", "Sub", "Del", "Ins"]]
-    for row in rows:
-        name = "".join(f"\\{character}" if character in "\\|<*`[" else character for character in row.name)
-        rate = f"{row.counts.rate:.2f}" if row.counts.words else "-"
-        interval = "{:.2f} - {:.2f}".format(*row.interval) if row.interval else "-"
-        lines.append([name, rate, interval, *map(str, asdict(row.counts).values())])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    header = ["", f"{metric} %", "95% interval", unit_name(metric), "Sub", "Del", "Ins"]
+    cells = [[r.name, format_rate(r), format_interval(r), *map(str, asdict(r.counts).values())] for r in rows]
+    return markdown([header, *cells])
+
+
+def unit_name(metric: str) -> str:
+    return "Characters" if metric.endswith("CER") else "Words"
+
+
+def format_rate(row: Row) -> str:
+    return f"{row.counts.rate:.2f}" if row.counts.words else "-"
+
+
+def format_interval(row: Row) -> str:
+    return "{:.2f} - {:.2f}".format(*row.interval) if row.interval else "-"
+
+
+def escape(text: str) -> str:
+    return re.sub(r"[\\|<*`[]", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown(cells: Sequence[Sequence[str]]) -> str:
+    """A header and rows, as a Markdown table that also reads well in a terminal."""
+    lines = [[escape(cell) for cell in line] for line in cells]
+    widths = [max(2, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]])
     return "".join(
         "| " + " | ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) + " |\n" for line in lines
@@ -49,18 +67,30 @@ def format_alignments(result: Score) -> Iterator[str]:
         yield "\n"
 
 
+def read_score(path: Path) -> Score:
+    """What `format_json` wrote."""
+
+    def row(entry: dict[str, Any]) -> Row:
+        return Row(entry["name"], Counts(*(entry[field.name] for field in fields(Counts))), entry["interval"])
+
+    text = read_text(path)
+    try:
+        content = json.loads(text)
+        return Score(content["metric"], row(content["total"]), [row(entry) for entry in content["rows"]], [])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path}: not a file from 'tsasr score --json'") from None
+
+
+def common_metric(paths: Sequence[Path], scores: Sequence[Score]) -> str:
+    for path, result in zip(paths, scores, strict=True):
+        if result.metric != scores[0].metric:
+            raise InputError(f"{path}: its metric differs from that of {paths[0]}")
+    return scores[0].metric
+
+
 def compare(systems: Sequence[tuple[str, Path]]) -> str:
     """A table with a row for each system's name and its file from `format_json`."""
-    metrics, rows = set(), []
-    for name, path in systems:
-        text = read_text(path)
-        try:
-            content = json.loads(text)
-            total = content["total"]
-            metrics.add(content["metric"])
-            rows.append(Row(name, Counts(*(total[field.name] for field in fields(Counts))), total["interval"]))
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path}: not a file from 'tsasr score --json'") from None
-        if len(metrics) > 1:
-            raise InputError(f"{path}: its metric differs from that of {systems[0][1]}")
-    return format_table(metrics.pop(), rows)
+    names, paths = zip(*systems, strict=True)
+    scores = [read_score(path) for path in paths]
+    rows = [replace(result.total, name=name) for name, result in zip(names, scores, strict=True)]
+    return format_table(common_metric(paths, scores), rows)

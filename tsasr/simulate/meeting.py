@@ -27,20 +27,13 @@ def simulate_meeting(
 ) -> list[Segment]:
     """Write meeting.{flac,rttm,stm}, dry/SPEAKER.flac and Lhotse manifests. No turn starts after `seconds`."""
     out_dir = Path(out_dir)
-    placed = _take_turns(speech, seconds, room.channels, rng)
+    placed = take_turns(speech, seconds, room.channels, rng)
     if not placed:
         raise InputError("there is no speech to make a meeting of")
     turns = [turn for turn, _ in placed]
-    length = round((max(turn.end for turn in turns) + 1) * RATE)
-    tracks = {turn.speaker: np.zeros(length, np.float32) for turn in turns}
-    for turn, samples in placed:
-        tracks[turn.speaker][round(turn.start * RATE) :][: len(samples)] = samples
-
-    responses = room.responses(len(tracks), NOISE_SOURCES, rng)
-    rumble = lfilter([1], [1, -0.8], rng.standard_normal((NOISE_SOURCES, length)))
-    voices, noise = _propagate(tracks.values(), responses[: len(tracks)]), _propagate(rumble, responses[len(tracks) :])
-    noise += 0.1 * noise.std() * rng.standard_normal(noise.shape, np.float32)  # the microphones' own
-    mixture = voices + noise * (voices.std() / noise.std() / 10 ** (snr / 20))
+    responses = room.responses(len({turn.speaker for turn in turns}), NOISE_SOURCES, rng)
+    tracks, mixture = mix(placed, responses, snr, rng)
+    length = mixture.shape[1]
 
     audio = out_dir / f"{NAME}.flac"
     write_flac(audio, mixture / (2 * np.abs(mixture).max()), RATE)
@@ -53,7 +46,22 @@ def simulate_meeting(
     return turns
 
 
-def _take_turns(
+def mix(
+    placed: list[tuple[Segment, np.ndarray]], responses: list[np.ndarray], snr: float, rng: np.random.Generator
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each speaker's dry track, and the mixture (channels, N). The last responses are those of the noise sources."""
+    length = round((max(turn.end for turn, _ in placed) + 1) * RATE)
+    tracks = {turn.speaker: np.zeros(length, np.float32) for turn, _ in placed}
+    for turn, samples in placed:
+        tracks[turn.speaker][round(turn.start * RATE) :][: len(samples)] = samples
+    rumble = lfilter([1], [1, -0.8], rng.standard_normal((NOISE_SOURCES, length)))
+    voices = _propagate(tracks.values(), responses[: len(tracks)])
+    noise = _propagate(rumble, responses[-NOISE_SOURCES:])
+    noise += 0.1 * noise.std() * rng.standard_normal(noise.shape, np.float32)  # the microphones' own
+    return tracks, voices + noise * (voices.std() / noise.std() / 10 ** (snr / 20))
+
+
+def take_turns(
     speech: Iterable[Speech], seconds: float, channels: int, rng: np.random.Generator
 ) -> list[tuple[Segment, np.ndarray]]:
     """Each speaker comes in during the last 10 to 50% of the turn before, and never over their own voice."""

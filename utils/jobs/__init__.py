@@ -1,0 +1,1 @@
+"""The job runner. It needs only the standard library."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gss.stft import stft
+from gss.stft import hop_at, stft
 
 DEAD = 1e-7  # of the median channel's variance: 70 dB down
 CLIPPED = 2e-3  # share of a channel's samples at its peak
@@ -28,7 +28,7 @@ def usable_channels(samples: np.ndarray) -> list[int]:
 
 def envelope_variance(samples: np.ndarray, rate: int) -> np.ndarray:
     """A score (D,) that is higher for microphones with less reverberation and noise (Wolf and Nadeu 2014)."""
-    hop = 16 * max(round(rate / 1000), 1)
+    hop = hop_at(rate)
     mels = np.linspace(np.log1p(100 / 700), np.log1p(min(rate / 2, 8000) / 700), BANDS + 1)
     edges = np.round(700 * np.expm1(mels) * 2 * hop / rate).astype(int)
     variances = []

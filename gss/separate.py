@@ -11,7 +11,7 @@ from gss.cacgmm import Mixture, cacgmm
 from gss.channels import select_channels
 from gss.linalg import TINY
 from gss.settings import Settings
-from gss.stft import istft, stft
+from gss.stft import hop_at, istft, stft
 from gss.windows import Span, Window
 from gss.wpe import wpe
 
@@ -61,7 +61,7 @@ class _WindowModel:
     def __init__(self, samples: np.ndarray, rate: int, window: Window, settings: Settings, backend: Backend) -> None:
         self.rate, self.window, self.settings = rate, window, settings
         self.backend, self.xp = backend, backend.xp
-        self.hop = 16 * max(round(rate / 1000), 1)
+        self.hop = hop_at(rate)
         self.speakers = sorted({turn.speaker for turn in window.turns})
         self.spectrum = stft(self.xp.asarray(samples), OVERLAP * self.hop, self.hop, settings.taper, backend)
         bins, frames, channels = self.spectrum.shape

@@ -7,6 +7,11 @@ from gss.backend import Array, Backend, namespace
 TAPERS = {"hann": np.hanning, "blackman": np.blackman}
 
 
+def hop_at(rate: int) -> int:
+    """About 16 ms, and a length that the FFT is fast at."""
+    return 16 * max(round(rate / 1000), 1)
+
+
 def stft(
     samples: Array, size: int = 1024, hop: int = 256, taper: str = "hann", backend: Backend | None = None
 ) -> Array:

@@ -126,7 +126,8 @@ def test_a_late_log_and_a_mute_scheduler_are_waited_out(monkeypatch):
     assert result.returncode == 0 and "squeue failed" in result.stderr and "\nlate\n" in text("log")
 
 
-def test_jobs_share_the_cores():
+def test_jobs_share_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     shell(*RUN, "--max-jobs-run", 999, "JOB=1:200", "JOB.log", "printenv", "OMP_NUM_THREADS")
     shell(*RUN, "alone.log", "printenv", "OMP_NUM_THREADS")
     cores = len(os.sched_getaffinity(0))

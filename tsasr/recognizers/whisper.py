@@ -10,6 +10,13 @@ from gss.errors import InputError
 from tsasr.recognizers.base import RATE, Word, join_pieces
 from tsasr.recognizers.pretrained import Pretrained
 
+PROMPT = 4  # tokens, at most
+
+
+def _most_tokens(samples: int) -> int:
+    """More than anyone says in that time, in any script. In noise, Whisper can repeat a phrase without end."""
+    return 12 + 20 * samples // RATE
+
 
 class Whisper:
     piece_seconds = 30.0
@@ -40,6 +47,7 @@ class Whisper:
             attention_mask=inputs.attention_mask.to(self.model.device),
             return_token_timestamps=self.word_times,
             return_dict_in_generate=True,
+            max_new_tokens=min(_most_tokens(max(map(len, clips))), self.model.config.max_target_positions - PROMPT),
             **self.prompt,
         )
         results = []
@@ -50,7 +58,7 @@ class Whisper:
                 spans = list(zip([0.0, *ends], ends, strict=False))
             else:
                 spans = [(0.0, len(clip) / RATE)] * len(tokens)
-            results.append(self._words(tokens, spans))
+            results.append(self._words(tokens[: PROMPT + _most_tokens(len(clip))], spans))
         return results
 
     def _words(self, tokens: list[int], spans: list[tuple[float, float]]) -> list[Word]:

@@ -10,6 +10,8 @@ from jobs.job import Job, Running, stop
 
 def run_locally(jobs: Sequence[Job], max_jobs: int | None, threads: int | None, gpus_each: int) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not threads and os.environ.get("OMP_NUM_THREADS", "").isdecimal():
+        threads = int(os.environ["OMP_NUM_THREADS"])
     gpus = Gpus(gpus_each) if gpus_each else None
     slots = min(len(jobs), max(cores // (threads or 1), 1), max_jobs or cores, gpus.slots if gpus else cores)
     waiting = list(reversed(jobs))

@@ -3,6 +3,7 @@
 
     compare.py enhance MEETING --peer NAME 'COMMAND {audio} {rttm} {out}'
     compare.py cuts MEETING --peer NAME 'COMMAND {cuts} {segments} {out}'
+    compare.py diarize MEETING --peer NAME 'COMMAND {audio} {out}.rttm'
     compare.py meeting MEETING --peer NAME 'COMMAND {audio} {rttm} {out}'     it writes {out}/transcript.stm
     compare.py transcribe DATA_DIR --peer NAME 'COMMAND {data}'               it prints 'ID words' lines
     compare.py score MEETING --peer NAME 'COMMAND {stm} {hypothesis}'
@@ -19,12 +20,14 @@ from pathlib import Path
 import quality
 from measure import expand, format_runs, machine, measure
 
+from gss.io.rttm import read_rttm
 from tsasr.recognizers import DEFAULT_MODEL
 
 OURS = {
     "enhance": "gss enhance recording {audio} {rttm} {out}",
     "cuts": "gss enhance cuts {cuts} {segments} {out}",
-    "meeting": "tsasr meeting {audio} --rttm {rttm} -o {out} --language en --model {model}",
+    "diarize": "gss diarize {audio} -o {out}.rttm",
+    "meeting": "tsasr meeting {audio} -o {out} --language en --model {model}",
     "transcribe": "tsasr transcribe {data} --model {model}",
     "score": "tsasr score {stm} {hypothesis}",
 }
@@ -42,7 +45,10 @@ def judge(options: argparse.Namespace, paths: dict[str, Path], folder: Path) -> 
     if options.command == "transcribe":
         return {"WER %": quality.error_rate(paths["data"], folder / "stdout")}
     if options.command == "meeting":
-        return {"WER %": quality.error_rate(paths["stm"], folder / "out" / "transcript.stm")}
+        return {"cpWER %": quality.error_rate(paths["stm"], folder / "out" / "transcript.stm", "cpwer")}
+    if options.command == "diarize":
+        true, found = (len({turn.speaker for turn in read_rttm(path)}) for path in (paths["rttm"], folder / "out.rttm"))
+        return {"DER %": quality.error_rate(paths["rttm"], folder / "out.rttm", "der"), "Extra speakers": found - true}
     if options.command == "score":
         print((folder / "stdout").read_text(), (folder / "stderr").read_text()[-300:], sep="")
         return {}

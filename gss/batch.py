@@ -1,6 +1,5 @@
 """Separation from files to files: `gss enhance recording` and `gss enhance cuts`."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +8,10 @@ from gss.backend import open_backend
 from gss.command import progress
 from gss.errors import InputError
 from gss.io.data import read_data
-from gss.io.files import StrPath
+from gss.io.files import StrPath, as_paths
 from gss.io.manifests import cut_entry, file_entry, write_manifest
-from gss.io.records import by_recording
+from gss.io.records import Recording, by_recording
+from gss.io.rttm import read_turns, warn_if_assumed
 from gss.settings import Settings
 from gss.task import FileOptions, Output, Task
 
@@ -25,9 +25,13 @@ def enhance_recording(
     options: FileOptions | None = None,
 ) -> list[Output]:
     """Write one file per turn of the RTTM. Several audio files are the channels of one recording."""
-    paths = [audio] if isinstance(audio, str | os.PathLike) else audio
-    settings, options = settings or Settings(), options or FileOptions()
-    return run_tasks([Task.from_rttm(paths, rttm, recording_id, Path(out_dir), settings, options)])
+    paths = as_paths(audio)
+    turns = read_turns(rttm, recording_id, paths[0].stem)
+    recording = Recording(turns[0].recording, paths)
+    task = Task(recording, turns, turns, Path(out_dir), settings or Settings(), options or FileOptions())
+    if recording_id is None:
+        warn_if_assumed(rttm, recording.id, paths)
+    return run_tasks([task])
 
 
 def enhance_cuts(

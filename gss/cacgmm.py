@@ -66,16 +66,20 @@ def precision_forms(sums: Array, channels: int, loading: float = LOADING) -> Arr
     return (precisions.real + precisions.imag).reshape(sums.shape).astype(sums.dtype)
 
 
-def whitening(real: Array) -> tuple[Array, Array]:
+def whitening(real: Array, is_symmetric: bool = False) -> tuple[Array, Array]:
     """A real operator (F, 2D, 2D) that whitens, which makes float32 safe, and its complex inverse (F, D, D).
 
-    The operator's output has the D real parts first, then the D imaginary parts.
+    The operator's output has the D real parts first, then the D imaginary parts. A symmetric one keeps the
+    microphones as its axes, so that neighbouring frequencies can be compared.
     """
     xp = namespace(real)
     values, vectors = xp.linalg.eigh(outer_sum(real, real).astype(xp.complex128) / real.shape[1])
     spread = xp.sqrt(xp.maximum(values, EIGENVALUE_FLOOR * values[:, -1:]) + TINY)[:, None]
-    operator = real_operator(vectors.conj() / spread, real.dtype).swapaxes(1, 2)
-    return xp.concatenate([operator[:, ::2], operator[:, 1::2]], axis=1), vectors * spread
+    forth, back = vectors.conj() / spread, vectors * spread
+    if is_symmetric:
+        forth, back = forth @ vectors.swapaxes(1, 2), back @ adjoint(vectors)
+    operator = real_operator(forth, real.dtype).swapaxes(1, 2)
+    return xp.concatenate([operator[:, ::2], operator[:, 1::2]], axis=1), back
 
 
 def outer_products(real: Array, whitener: Array) -> tuple[Array, Array]:

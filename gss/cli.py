@@ -16,7 +16,7 @@ from gss.batch import enhance_cuts, enhance_recording, write_enhanced_manifest
 from gss.errors import InputError
 from gss.io.files import format_of
 from gss.io.manifests import supervision_entry, write_manifest
-from gss.io.rttm import read_rttm
+from gss.io.rttm import read_rttms, write_rttm
 from gss.settings import PRESETS, Settings
 from gss.split import split
 from gss.task import MIN_RATE, FileOptions, Output
@@ -127,6 +127,23 @@ def cuts(recording_cuts: Path, segment_cuts: Path, out_dir: Path, **given: Any) 
     )
 
 
+@main.command()
+@click.argument("audio", type=Path, nargs=-1, required=True)
+@click.option("-o", "--output", type=Path, required=True, help="The RTTM file to write.")
+@command.speakers_option
+@command.channels_option
+@click.option("--recording-id", help="The recording's name in the RTTM.  [default: the audio's stem]")
+def diarize(audio: tuple[Path, ...], output: Path, **options: Any) -> None:
+    """Find who speaks when, overlap included, from where each voice comes from.
+
+    Several AUDIO files are the channels of one recording.
+    """
+    from gss.diarize import diarize_recording
+
+    command.check_output(output, audio)
+    write_rttm(output, diarize_recording(audio, **options))
+
+
 @utils.command("rttm-to-supervisions")
 @click.argument("rttm", type=Path)
 @click.argument("out", type=Path)
@@ -135,13 +152,9 @@ def rttm_to_supervisions(rttm: Path, out: Path, channels: int) -> None:
     """Write Lhotse supervisions from an RTTM, or from a folder of them."""
     command.check_output(out, [rttm])
     files = sorted(p for p in rttm.rglob("*") if format_of(p) == ".rttm") if rttm.is_dir() else [rttm]
-    turns = [turn for file in files for turn in read_rttm(file) if turn.duration]
+    turns = [turn for turn in read_rttms(files) if turn.duration]
     if not turns:
         raise InputError(f"{rttm}: no SPEAKER lines")
-    owners: dict[str, str] = {}
-    for turn in turns:
-        if owners.setdefault(turn.id, turn.place) != turn.place:
-            raise InputError(f"{turn.place}: recording {turn.recording} is in another file too: {owners[turn.id]}")
     write_manifest(out, (supervision_entry(replace(turn, channels=tuple(range(channels)))) for turn in turns))
 
 

@@ -75,6 +75,7 @@ device_option = click.option(
 recording_option = click.option(
     "--recording-id", help="The recording's name in the RTTM.  [default: the audio's stem, or the RTTM's only one]"
 )
+speakers_option = click.option("--num-speakers", type=click.IntRange(1, 32), help="[default: as many as are found]")
 tolerance_option = click.option(
     "--duration-tolerance", type=Seconds(), default=0.5, help="How far the files of a recording may differ in length."
 )

@@ -59,7 +59,13 @@ def check_width(channels: int, name: str, settings: Settings) -> None:
 
 
 def separate_turns(
-    read: Reader, plan: Plan, wanted: Sequence[Span], backend: Backend, name: str, told: set[str] | None = None
+    read: Reader,
+    plan: Plan,
+    wanted: Sequence[Span],
+    backend: Backend,
+    name: str,
+    told: set[str] | None = None,
+    quiet: bool = False,
 ) -> Iterator[tuple[Span, np.ndarray]]:
     """Each wanted turn with its samples, as soon as its last window is done. `told` holds the warnings given."""
     told = set() if told is None else told
@@ -73,7 +79,7 @@ def separate_turns(
     gathered = defaultdict(list)
     for (cell, window), samples in zip(windows.items(), _read_ahead(read, list(windows.values())), strict=True):
         result = separate_window(samples, plan.rate, window, plan.settings, backend)
-        if result.warning and result.warning not in told:
+        if result.warning and not quiet and result.warning not in told:
             told.add(result.warning)
             log.warning(f"{name}: {result.warning} (first at {window.start / plan.rate:.0f} s)")
         for turn, piece in visitors[cell]:

@@ -12,10 +12,9 @@ from gss.backend import Backend, choose_namespace
 from gss.enhance import check_width, separate_turns
 from gss.errors import InputError, log
 from gss.io.audio import DURATION_TOLERANCE, Audio, read_header, write_flac
-from gss.io.files import StrPath, link_atomically
+from gss.io.files import link_atomically
 from gss.io.names import segment_path
 from gss.io.records import Recording, Segment
-from gss.io.rttm import read_turns
 from gss.settings import Settings
 from gss.windows import Plan, Span
 
@@ -61,8 +60,7 @@ class Task:
         self._turns_by_id = {turn.id: turn for turn in turns}
         self.xp = choose_namespace(options.device)
         self.audio = audio = Audio(recording, options.sample_rate, options.duration_tolerance)
-        if audio.rate < MIN_RATE:
-            raise InputError(f"{audio.name}: its sample rate of {audio.rate} Hz is below the limit of {MIN_RATE}")
+        check_rate(audio.rate, audio.name)
         check_width(min(len(audio.check_channels(options.channels)), 2), audio.name, settings)
         paths = [(segment, out_dir / segment_path(segment)) for segment in self._usable(segments)]
         # Segments that share a name differ by under 10 ms, and share the file.
@@ -75,34 +73,16 @@ class Task:
         others = [s for s in map(self._span, turns) if s.length and (s.start, s.stop, s.speaker) not in wanted]
         self.plan = Plan([*others, *self.spans.values()], audio.length, audio.rate, settings)
         origins = {
-            cell: _digest(REVISION, settings, audio.rate, audio.stamp, replace(window, pieces=()))
+            cell: digest(REVISION, settings, audio.rate, audio.stamp, replace(window, pieces=()))
             for cell, window in self.plan.windows(self.spans.values()).items()
         }
         self.stamps = {
-            path: MARK + _digest(span, [origins[cell] for cell, _ in self.plan.pieces(span)])
+            path: MARK + digest(span, [origins[cell] for cell, _ in self.plan.pieces(span)])
             for path, span in self.spans.items()
         }
         self.to_do: dict[Span, list[Path]] = {}
         shapes = self._survey()
         self.outputs = [Output(segment, path, *shapes[path], self.stamps[path]) for segment, path in paths]
-
-    @classmethod
-    def from_rttm(
-        cls,
-        audio: Sequence[StrPath],
-        rttm: StrPath,
-        name: str | None,
-        out_dir: Path,
-        settings: Settings,
-        options: FileOptions,
-    ) -> "Task":
-        """Every turn of the recording whose channels are these files."""
-        paths = tuple(map(Path, audio))
-        turns = read_turns(rttm, name, paths[0].stem)
-        task = cls(Recording(turns[0].recording, paths), turns, turns, out_dir, settings, options)
-        if name is None and len(paths) == 1 and turns[0].recording not in paths[0].stem:
-            log.warning(f"{rttm}: taking its only recording, {turns[0].recording}, to be {paths[0]}")
-        return task
 
     def _exact(self, segment: Segment) -> Segment:
         """The turn behind a segment, since Lhotse rounds a cut's times to samples and leaves the turn's."""
@@ -185,5 +165,10 @@ class Task:
                     link_atomically(link, output.path.name)
 
 
-def _digest(*parts: object) -> str:
+def check_rate(rate: int, name: str) -> None:
+    if rate < MIN_RATE:
+        raise InputError(f"{name}: its sample rate of {rate} Hz is below the limit of {MIN_RATE}")
+
+
+def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

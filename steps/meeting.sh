@@ -12,6 +12,8 @@ work=""                             # folder for all that is written; by default
 stage=0                             # first stage to run
 stop_stage=7                        # last stage to run
 nj=1                                # parallel jobs
+diarizer=oracle                     # also spatial, clustering or an RTTM file; several, with commas between
+crop=false                          # diarize only from a recording's first true turn to its last
 best_channels=""                    # microphones that GSS keeps in each window; by default, all
 tolerance=3                         # seconds by which a recording's files may differ in length
 asr=tsasr                           # the recogniser: tsasr or icefall
@@ -38,6 +40,18 @@ recipe=""                           # the name under egs/ and local/
 [[ "$ablate_channels $ablate_iterations" =~ ^[0-9\ ]*$ ]] || fail "the ablations take lists of numbers, such as '2 4 8'"
 [[ $rules =~ ^(english|none)$ ]] || rules=$TSASR_ROOT/local/${rules:-$recipe}/scoring.py
 [[ $rules != /* || -f $rules ]] || fail "--rules: there is no $rules"
+diarizers=("$diarizer")
+[[ -f $diarizer ]] || IFS=, read -ra diarizers <<<"$diarizer"
+names=() choices=()  # of the diarizers other than the oracle, which always runs
+for choice in "${diarizers[@]}"; do
+  case $choice in
+    oracle) continue ;;
+    spatial | clustering) names+=("$choice") ;;
+    *) [[ -f $choice ]] || fail "--diarizer: '$choice' is not oracle, spatial, clustering or a file"
+       names+=("rttm$((${#names[@]} + 1))") ;;
+  esac
+  choices+=("$choice")
+done
 work=${work:-$TSASR_ROOT/egs/$recipe/work/$part}
 make_work
 steps=$TSASR_ROOT/steps data=$work/data
@@ -48,7 +62,7 @@ separate() {
     --duration-tolerance "$tolerance" ${best_channels:+--best-channels "$best_channels"} "${@:3}"
 }
 
-# Arguments: a name and a data directory.
+# Arguments: a name, a data directory, and the channel to decode if the segments have several.
 decode() {
   local out=$work/decode/$1
   if [[ $asr == icefall ]]; then
@@ -56,21 +70,22 @@ decode() {
       --nj "$nj" --icefall "$icefall" --python "$icefall_python" --checkpoint "$checkpoint" --lang-dir "$lang_dir" "$2" "$out"
   else
     once "decode_$1" --input "$2" --input "$model" --output "$out/text" -- "$steps/decode.sh" \
-      --nj "$nj" "$2" "$out" --model "$model" --language "$language" --duration-tolerance "$tolerance"
+      --nj "$nj" "$2" "$out" --model "$model" --language "$language" --duration-tolerance "$tolerance" ${3:+--channels "$3"}
   fi
 }
 
-# Arguments: a name and the reference's data directory.
+# Arguments: a name, the reference's data directory, and that of the segments if a diarizer found them.
 score() {
-  local out=$work/decode/$1 by=$2/utt2group
-  [[ $metric != tcpwer ]] || by=$2/reco2group
+  local out=$work/decode/$1 by=$2/utt2group own=$metric
+  [[ -z ${3:-} || $metric == tcpwer ]] || own=cp$metric
+  [[ $own == [wc]er ]] || by=$2/reco2group
   once "score_$1" --input "$2" --input "$out/text" --input "$rules" --output "$out" -- \
-    "$steps/score.sh" --by "$by" "$2" "$out" --metric "$metric" --normalize "$rules"
+    "$steps/score.sh" --by "$by" ${3:+--segments "$3"} "$2" "$out" --metric "$own" --normalize "$rules"
 }
 
 if begin 0 environment; then
   extras=(recipes)
-  [[ $metric != tcpwer ]] || extras+=(meeteval)
+  [[ $metric != tcpwer && ${#names[@]} -eq 0 ]] || extras+=(meeteval)
   setup_env.sh "${extras[@]}"
   [[ $asr != tsasr ]] || tsasr download "$model" >/dev/null
 fi
@@ -80,20 +95,46 @@ if begin 1 prepare; then
     "$steps/prepare.sh" --tolerance "$tolerance" "$recipe" "$corpus" "$part" "$data"
 fi
 
+if [[ ${#names[@]} -gt 0 ]] && begin 2 diarize; then
+  for index in "${!names[@]}"; do
+    out=$work/turns/${names[index]}
+    once "diarize_${names[index]}" --input "$data/array" --input "${choices[index]}" --output "$out" -- "$steps/diarize.sh" \
+      --nj "$nj" --diarizer "${choices[index]}" --crop "$crop" --tolerance "$tolerance" "$data/array" "$out"
+  done
+fi
+
 if begin 3 separate; then
   separate gss "$data/array"
+  for index in "${!names[@]}"; do
+    separate "${names[index]}_gss" "$work/turns/${names[index]}"
+  done
 fi
 
 if begin 4 decode; then
   decode close "$data/close"
   decode distant "$data/distant"
   decode gss "$work/audio/gss"
+  for index in "${!names[@]}"; do
+    decode "${names[index]}_distant" "$work/turns/${names[index]}" 0
+    decode "${names[index]}_gss" "$work/audio/${names[index]}_gss"
+  done
 fi
 
 if begin 5 score; then
   score close "$data/close"
   score distant "$data/distant"
   score gss "$data/array"
+  for system in ${names[0]:+distant gss}; do
+    # The oracle's words again, under the metric of the diarizers.
+    mkdir -p "$work/decode/oracle_$system"
+    for file in "$work/decode/$system"/{text,*.history}; do
+      [[ $file == */score.history ]] || cp -p "$file" "$work/decode/oracle_$system"
+    done
+    score "oracle_$system" "$data/array" "$data/array"
+    for name in "${names[@]}"; do
+      score "${name}_$system" "$data/array" "$work/turns/$name"
+    done
+  done
 fi
 
 # Arguments: a name, the axis of its plot, the option of 'gss enhance cuts', and its values.
@@ -111,6 +152,10 @@ ablate() {
 
 results=(--system close Close-talk "$work/decode/close" --system distant "One distant microphone" "$work/decode/distant"
   --system gss GSS "$work/decode/gss")
+[[ ${#names[@]} -eq 0 ]] || results+=(--diarizer oracle "$data/array" "$work/decode"/oracle_{distant,gss})
+for index in "${!names[@]}"; do
+  results+=(--diarizer "${choices[index]##*/}" "$work/turns/${names[index]}" "$work/decode/${names[index]}"_{distant,gss})
+done
 if $ablations; then
   begin 6 ablations || true
   ablate channels Microphones --best-channels "$ablate_channels"

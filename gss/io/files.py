@@ -6,12 +6,16 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from gss.errors import InputError
 
 StrPath = str | os.PathLike[str]
+
+
+def as_paths(given: StrPath | Sequence[StrPath]) -> tuple[Path, ...]:
+    return tuple(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def is_zipped(path: StrPath) -> bool:
@@ -76,14 +80,15 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
         with path.open("ab") as stream:  # /dev/stdout must be written to, not replaced
             stream.write(data)
     else:
-        _replace(path, lambda draft: draft.write_bytes(data))
+        make_atomically(path, lambda draft: draft.write_bytes(data))
 
 
 def link_atomically(path: Path, target: str) -> None:
-    _replace(path, lambda draft: draft.symlink_to(target))
+    make_atomically(path, lambda draft: draft.symlink_to(target))
 
 
-def _replace(path: Path, make: Callable[[Path], object]) -> None:
+def make_atomically(path: Path, make: Callable[[Path], object]) -> None:
+    """Have `make` write a draft, which then takes the path's place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:

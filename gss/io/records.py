@@ -49,3 +49,9 @@ def by_recording(segments: Iterable[Segment]) -> dict[str, list[Segment]]:
     for segment in segments:
         groups[segment.recording].append(segment)
     return dict(groups)
+
+
+def channels_in(segments: Iterable[Segment]) -> tuple[int, ...] | None:
+    """Those that any of the segments is on; None for all."""
+    each = [segment.channels or () for segment in segments]
+    return tuple(sorted({channel for own in each for channel in own})) if each and all(each) else None

@@ -1,9 +1,11 @@
 """NIST's RTTM format: who speaks when."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from gss.errors import InputError
+from gss.errors import InputError, log
 from gss.io.files import StrPath, parse_seconds, read_lines, write_atomically
 from gss.io.records import Segment, by_recording
 
@@ -39,6 +41,15 @@ def read_rttm(path: StrPath) -> list[Segment]:
     ]
 
 
+def read_rttms(paths: Iterable[StrPath]) -> list[Segment]:
+    """Several files, each with recordings of its own."""
+    turns: dict[str, Segment] = {}
+    for turn in (turn for path in paths for turn in read_rttm(path)):
+        if (first := turns.setdefault(turn.id, turn)) is not turn:
+            raise InputError(f"{turn.place}: recording {turn.recording} is in another file too: {first.place}")
+    return list(turns.values())
+
+
 def read_turns(rttm: StrPath, name: str | None, stem: str) -> list[Segment]:
     """One recording's turns: those under `name`, else the RTTM's only ones, else those under the audio's `stem`."""
     groups = by_recording(read_rttm(rttm))
@@ -49,6 +60,16 @@ def read_turns(rttm: StrPath, name: str | None, stem: str) -> list[Segment]:
         listed = ", ".join(list(groups)[:10]) + (", ..." if len(groups) > 10 else "")
         raise InputError(f"{rttm}: no turns for recording {name}; it has {listed}. Choose one with --recording-id")
     return groups[name]
+
+
+def recording_name(given: str | None, audio: Path) -> str:
+    """By default the audio's stem. A field of an RTTM cannot hold a space, or the ;; of a comment."""
+    return re.sub(r"\s+|;(?=;)", "_", given or audio.stem)
+
+
+def warn_if_assumed(rttm: StrPath, name: str, audio: Sequence[Path]) -> None:
+    if len(audio) == 1 and name not in audio[0].stem:
+        log.warning(f"{rttm}: taking its only recording, {name}, to be {audio[0]}")
 
 
 def write_rttm(path: StrPath, turns: Iterable[Segment]) -> None:

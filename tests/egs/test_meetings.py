@@ -33,6 +33,10 @@ def test_gss_beats_the_distant_microphone(name, tmp_path):
     options = ["--model", "openai/whisper-small" if name == "alimeeting" else "openai/whisper-tiny"]
     if name == "ami":
         options += ["--ablations", "true", "--ablate-channels", "2", "--ablate-iterations", "1"]
+    if name == "notsofar1":
+        turns = [f"SPEAKER {session} 1 0.5 3 <NA> <NA> x <NA> <NA>\n" for session in GROUPS[name]]
+        (tmp_path / "my.rttm").write_text("".join(turns))
+        options += ["--diarizer", "spatial,my.rttm"]
     printed = recipe(ROOT / "egs" / name, "--corpus", "the corpus", "--work", "my work", *options, cwd=tmp_path)
 
     work = tmp_path / "my work"
@@ -48,6 +52,10 @@ def test_gss_beats_the_distant_microphone(name, tmp_path):
     if name == "ami":
         assert "22.8" in printed and "not ours" in page and "![WER by Microphones](microphones.png)" in page
         assert (work / "em_iterations.png").read_bytes().startswith(b"\x89PNG")
+    if name == "notsofar1":
+        rows = {cells[0]: cells[1:4] for line in printed.splitlines() if (cells := line.replace("|", "").split())}
+        der, without, with_gss = map(float, rows["spatial"])
+        assert der < 15 < float(rows["my.rttm"][0]) and with_gss < without and rows["oracle"][0] == "-"
 
 
 def test_a_wrong_corpus_gives_one_error(tmp_path):

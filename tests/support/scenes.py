@@ -11,6 +11,9 @@ from click.testing import CliRunner
 from fast_bss_eval.numpy import sdr
 from scipy.signal import lfilter, oaconvolve
 
+from gss.io.records import Segment
+from tsasr.score.der import recording_units
+
 ROOT = Path(__file__).parents[2]
 SCHEDULER = os.environ.get("TEST_SCHEDULER")  # set by tests/cluster.sh
 TURNS = (("A", 0.5, 3.5), ("B", 2.5, 5.5), ("A", 6.0, 8.5), ("B", 7.0, 9.5))
@@ -101,3 +104,9 @@ def recipe(folder, *words, **options):
     result = shell(folder / "run.sh", "--stage", 1, *words, env=os.environ | {"TSASR_VENV": sys.prefix}, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def der(true, found):
+    """In percent, of two lists of (speaker, start, end)."""
+    (unit,) = recording_units(*([Segment("r", *turn) for turn in turns] for turns in (true, found)), 0)
+    return unit.counts.rate

@@ -84,7 +84,7 @@ def test_meeting_resumes_but_never_reuses_stale_words(room, meeting, decoded):
 
 
 def test_meeting_checks_everything_first(room, meeting):
-    assert "at least two" in refusal(main, *meeting(), "--channels", "0")
+    assert "no channel 7" in refusal(main, *meeting(), "--channels", "7")
     assert "choose from" in refusal(main, *meeting(), "--language", "xx")
     (room / "room.rttm").write_text("SPEAKER room 1 1\n")
     assert "room.rttm:1" in refusal(main, *meeting())

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from gss.io.audio import Audio
 from gss.io.data import read_data
 from gss.io.kaldi import read_table
-from tests.support.scenes import invoke, refusal, shell
+from tests.support.scenes import invoke, refusal, rttm, shell
 from tsasr.cli import main
 from tsasr.data.to_kaldi import export_kaldi
 
@@ -52,7 +52,9 @@ def ids(folder):
 def accepted_by_kaldi(folder):
     """Kaldi's own check where KALDI_ROOT is set, and in any case its rule of order."""
     if root := os.environ.get("KALDI_ROOT"):
-        result = shell("utils/validate_data_dir.sh", "--no-feats", "--non-print", Path(folder).absolute(), cwd=f"{root}/egs/wsj/s5")
+        result = shell(
+            "utils/validate_data_dir.sh", "--no-feats", "--non-print", Path(folder).absolute(), cwd=f"{root}/egs/wsj/s5"
+        )
         assert result.returncode == 0, result.stdout
     variables = os.environ | {"LC_ALL": "C"}
     return all(
@@ -154,3 +156,11 @@ def test_to_and_from_icefall(kaldi):
     assert len(cuts) > 10 and len(lhotse.load_manifest("manifests/cuts_dev_ihm.jsonl.gz")) > 10
     Path("recogs").write_text("".join(f"{key}:\tref=['A']\n{key}:\thyp={[key, 'X']}\n" for key in cuts))
     assert data("import-icefall", "recogs") == "".join(f"{key} {key} X\n" for key in SEGMENTS)
+
+
+def test_turns_from_an_rttm(kaldi):
+    Path("a.rttm").write_text(rttm([("x", 0, 2), ("y", 8, 99)]) + rttm([("z", 1, 2)], "elsewhere"))
+    for flags, expected in (([], [(0, 2), (8, 10)]), (["--crop"], [(0.5, 2), (8, 8.5)])):
+        data("import-rttm", kaldi, "a.rttm", "-o", "out", "--force", *flags)
+        assert [(s.start, s.end) for s in read_data("out").segments] == expected
+    assert read_data("out").segments[0].channels == (0, 1, 2, 3)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from whisper_normalizer.english import EnglishTextNormalizer
 
-from tests.support.scenes import invoke, refusal, shell
+from tests.support.scenes import invoke, refusal, rttm, shell
 from tsasr.cli import main
 from tsasr.score import Counts, normalize, score
 from tsasr.score.counts import bootstrap_interval
@@ -148,3 +148,15 @@ def test_counts_agree_with_sclite(tmp_path):
     _, total, _, substitutions, deletions, insertions, *_ = map(int, re.findall(r"\d+", line))
     counts = score(tmp_path / "ref", tmp_path / "hyp", normalize="none").total.counts
     assert counts == Counts(total, substitutions, deletions, insertions) and counts.errors > 300
+
+
+def test_der_has_three_parts_and_scores_overlap(tmp_path):
+    reference, hypothesis = tmp_path / "true.rttm", tmp_path / "found.RTTM"
+    reference.write_text(rttm([("A", 0, 10), ("A", 2, 3), ("B", 8, 18)]))
+    hypothesis.write_text(rttm([("y", 0, 11), ("x", 11, 21)]))
+    assert score(reference, hypothesis, "der").total.counts == Counts(20_000, 1000, 2000, 3000)
+    assert score(reference, hypothesis, "der", collar=0.25).total.counts.words == 18_000
+    invoke(main, "score", reference, hypothesis, "--json", tmp_path / "der.json")
+    assert "30.00" in invoke(main, "table", "--row", "x", tmp_path / "der.json").stdout
+    hypothesis.write_text("")
+    assert score(reference, hypothesis, "der").total.counts == Counts(20_000, 0, 20_000, 0)

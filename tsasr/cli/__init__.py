@@ -11,13 +11,14 @@ from tsasr.cli.recognition import download, meeting, transcribe
 from tsasr.cli.reporting import report, results
 from tsasr.cli.scoring import score, table
 from tsasr.cli.simulation import simulate
+from tsasr.cli.speakers import diarize
 
 
 @click.group(
     "tsasr",
     cls=command.Program,
     context_settings=command.CONTEXT,
-    commands=[meeting, transcribe, download, score, table, results, report, data, simulate],
+    commands=[meeting, diarize, transcribe, download, score, table, results, report, data, simulate],
 )
 @click.version_option(package_name="tsasr")
 def main() -> None:

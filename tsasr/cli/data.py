@@ -89,6 +89,19 @@ def import_kaldi(out: Path, **options: Any) -> None:
     describe(out, from_kaldi.import_kaldi(out=out, **options))
 
 
+@data.command("import-rttm")
+@click.argument("source", type=Path)
+@click.argument("rttms", type=Path, nargs=-1, required=True)
+@click.option("-o", "--out", type=Path, required=True)
+@click.option("--crop", is_flag=True, help="Keep only the time from a recording's first turn in SOURCE to its last.")
+@force_option
+def import_rttm(out: Path, **options: Any) -> None:
+    """Write the recordings of SOURCE with the turns of the RTTMs, and those turns as OUT/turns.rttm."""
+    from tsasr.data import operations
+
+    describe(out, operations.import_rttm(out=out, **options))
+
+
 @data.command("export-kaldi")
 @source_and_out
 @command.channels_option

@@ -1,4 +1,4 @@
-"""`tsasr transcribe` and `tsasr meeting`."""
+"""`tsasr transcribe`, `meeting` and `download`."""
 
 from pathlib import Path
 
@@ -6,9 +6,11 @@ import click
 
 from gss import command
 from gss.io.files import write_atomically
+from tsasr.cli.speakers import speaker_options
 from tsasr.data.writers import format_seglst
 from tsasr.meeting import meeting as run_meeting
 from tsasr.recognizers import DEFAULT_MODEL, ModelOptions
+from tsasr.speakers.diarize import Diarizer
 from tsasr.transcribe import transcribe as run_transcribe
 
 model_options = command.stack(
@@ -51,41 +53,44 @@ def transcribe(
 
 @click.command()
 @click.argument("audio", type=Path, nargs=-1, required=True)
-@click.option("--rttm", type=Path, required=True, help="Who speaks when.")
-@click.option(
-    "-o", "--out-dir", type=Path, required=True, help="For transcript.{json,stm,vtt,txt}, report.html and audio/."
-)
+@click.option("-o", "--out-dir", type=Path, required=True, help="For transcript.{json,stm,vtt,txt} and report.html.")
+@click.option("--rttm", type=Path, help="Who speaks when.  [default: found from the audio]")
 @click.option("--reference", type=Path, help="A true transcript, for the word errors in the report.")
+@speaker_options
 @command.channels_option
 @command.recording_option
-@command.tolerance_option
 @model_options
 def meeting(
     audio: tuple[Path, ...],
-    rttm: Path,
     out_dir: Path,
+    rttm: Path | None,
     reference: Path | None,
+    num_speakers: int | None,
+    enroll: dict[str, Path],
+    voices: bool,
     channels: tuple[int, ...] | None,
     recording_id: str | None,
-    duration_tolerance: float,
     **model: str,
 ) -> None:
-    """Transcribe each speaker in a microphone-array recording.
+    """Transcribe each speaker in a recording of a meeting.
 
     Several AUDIO files are the channels of one recording. Run it again to resume.
     """
+    if rttm and num_speakers:
+        raise click.UsageError("the RTTM decides the number of speakers; leave out one of the two")
     for name in ("transcript.txt", "transcript.stm", "transcript.json"):
         command.check_output(out_dir / name, filter(None, (*audio, rttm, reference)))
-    run_meeting(
-        audio, rttm, out_dir, ModelOptions(**model), channels, recording_id, duration_tolerance, None, reference
-    )
+    diarizer = Diarizer("auto", num_speakers, enroll, voices, model["device"])
+    run_meeting(audio, rttm, out_dir, ModelOptions(**model), channels, recording_id, None, reference, diarizer)
     click.echo(out_dir / "transcript.txt")
 
 
 @click.command()
 @click.argument("model", default=DEFAULT_MODEL)
-def download(model: str) -> None:
+@click.option("--voices", is_flag=True, help="Fetch the speaker encoder instead.")
+def download(model: str, voices: bool) -> None:
     """Fetch a model unless it is cached, and print its folder, which works as --model without a network."""
     from tsasr.recognizers.hub import download as run_download
+    from tsasr.speakers.weights import voice_weights
 
-    click.echo(run_download(model))
+    click.echo(voice_weights() if voices else run_download(model))

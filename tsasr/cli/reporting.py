@@ -15,8 +15,9 @@ from tsasr.cli.scoring import WORD_METRICS, normalize_option
 @click.option("--system", "systems", metavar="KEY LABEL DIR", type=(str, str, Path), multiple=True, required=True)
 @click.option("--published", type=Path, help="'KEY FIGURE' lines, and 'source WHOSE'.")
 @click.option("--ablation", "ablations", metavar="AXIS COUNT DIR", type=(str, int, Path), multiple=True)
+@click.option("--diarizer", "diarizers", metavar="LABEL TURNS DIR GSS_DIR", type=(str, Path, Path, Path), multiple=True)
 def results(out: Path, **options: Any) -> None:
-    """Write the tables of a recipe from the folders that steps/score.sh wrote to, and print the first."""
+    """Write the tables of a recipe from the folders that steps/score.sh wrote to, and print the main ones."""
     from tsasr.report.results import results as run_results
 
     command.check_output(out, filter(None, [options["published"]]))

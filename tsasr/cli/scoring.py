@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gss import command
-from gss.io.files import write_atomically
+from gss.io.files import format_of, write_atomically
 
 WORD_METRICS = ["wer", "cer", "cpwer", "cpcer", "tcpwer"]
 
@@ -19,36 +19,36 @@ normalize_option = click.option(
 @click.argument("hypothesis", type=Path)
 @click.option(
     "--metric",
-    type=click.Choice(WORD_METRICS, case_sensitive=False),
-    default="wer",
-    help="wer and cer pair utterances; the others pair speakers, whatever their names and segments.",
+    type=click.Choice([*WORD_METRICS, "der"], case_sensitive=False),
+    help="wer and cer pair utterances; the others pair speakers, whatever their names.  [default: wer; der for RTTM]",
 )
 @normalize_option
 @click.option("--segments", type=Path, help="A data directory with the speakers and times of an 'ID words' HYPOTHESIS.")
-@click.option("--collar", type=command.Seconds(), default=5.0, help="For tcpWER.")
+@click.option("--collar", type=command.Seconds(), help="[default: 5 for tcpWER, 0 for DER]")
 @click.option("--by", metavar="speaker|recording|FILE", multiple=True, help="Add rows. FILE has 'KEY GROUP' lines.")
 @click.option("--alignments", type=Path, help="Write each reference over its hypothesis here.")
 @click.option("--json", "json_path", type=Path, help="Also write the figures here.")
 def score(
     reference: Path,
     hypothesis: Path,
-    metric: str,
+    metric: str | None,
     normalize: str,
     segments: Path | None,
-    collar: float,
+    collar: float | None,
     by: tuple[str, ...],
     alignments: Path | None,
     json_path: Path | None,
 ) -> None:
-    """Print the word error rate, with its 95% interval.
+    """Print an error rate, with its 95% interval.
 
-    Each transcript is 'ID words' lines, an .stm file, SegLST (.json) or a data directory.
+    Each transcript is 'ID words' lines, an .stm file, SegLST (.json) or a data directory; for DER, also an RTTM.
     """
     from tsasr.score import score as run_score
     from tsasr.score.tables import format_alignments, format_json, format_table
 
     for path in filter(None, (alignments, json_path)):
         command.check_output(path, (reference, hypothesis, *map(Path, by)))
+    metric = metric or ("der" if ".rttm" in map(format_of, (reference, hypothesis)) else "wer")
     result = run_score(reference, hypothesis, metric, by, collar, normalize, segments)
     if alignments:
         write_atomically(alignments, "".join(format_alignments(result)))

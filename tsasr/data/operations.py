@@ -1,16 +1,18 @@
-"""`tsasr data subset`, `split` and `combine`."""
+"""`tsasr data subset`, `split`, `combine` and `import-rttm`."""
 
 import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gss.errors import InputError, log
 from gss.io.files import StrPath
 from gss.io.kaldi import read_table
-from gss.io.records import Recording, Segment
+from gss.io.manifests import recording_entry
+from gss.io.records import Recording, Segment, by_recording, channels_in
+from gss.io.rttm import read_rttms, write_rttm
 from gss.split import share
 from tsasr.data.directory import Directory, check_new, new_folder
 
@@ -105,6 +107,30 @@ def combine(sources: Sequence[StrPath], out: StrPath, force: bool = False) -> Di
                     raise InputError(f"{place}: {key} has another value at {table[key][1]}")
         whole.write(draft)
     return whole
+
+
+def import_rttm(
+    source: StrPath, rttms: Sequence[StrPath], out: StrPath, crop: bool = False, force: bool = False
+) -> Directory:
+    """A turn is on the channels of its recording's segments in `source`. Turns of other recordings are left out."""
+    with new_folder(out, [source], force) as draft:
+        whole = Directory.read(source)
+        true, turns = by_recording(whole.segments), read_rttms(rttms)
+        if turns and not any(turn.recording in whole.recordings for turn in turns):
+            raise InputError(f"{turns[0].place}: neither {turns[0].recording} nor any other recording is in {source}")
+        segments = []
+        for name, group in by_recording(turns).items():
+            if name in whole.recordings:
+                own, first, last = true.get(name, []), 0.0, recording_entry(whole.recordings[name])["duration"]
+                if crop and own:
+                    first, last = min(s.start for s in own), max(s.end for s in own)
+                channels = channels_in(own)
+                cut = (replace(t, start=max(t.start, first), end=min(t.end, last), channels=channels) for t in group)
+                segments += [turn for turn in cut if turn.duration > 0]
+        result = Directory(whole.recordings, segments)
+        result.write(draft)
+        write_rttm(draft / "turns.rttm", segments)
+    return result
 
 
 def _identity(recording: Recording) -> object:

@@ -28,6 +28,8 @@ def read_transcript(path: StrPath) -> Transcript:
     """By the name: .stm, .json (SegLST), .jsonl (Lhotse), a data directory, and otherwise 'ID words' lines."""
     path = Path(path)
     suffix = format_of(path)
+    if suffix == ".rttm":
+        raise InputError(f"{path}: an RTTM has no words; score it with --metric der")
     if suffix == ".stm":
         return _read_stm(path)
     if suffix == ".json":

@@ -56,10 +56,12 @@ def results(
     systems: Sequence[tuple[str, str, Path]],
     published: Path | None = None,
     ablations: Sequence[tuple[str, int, Path]] = (),
+    diarizers: Sequence[tuple[str, Path, Path, Path]] = (),
 ) -> str:
-    """Write the page, with each ablation's plot beside it, and return its first table.
+    """Write the page, with each ablation's plot beside it, and return its main tables.
 
-    A system is a key, a label and a folder; a point of an ablation is its axis, its value and a folder.
+    A system is a key, a label and a folder; a point of an ablation is its axis, its value and a folder. A diarizer
+    is a label, the folder of its turns, and those of their scores without and with GSS.
     """
     main = [System.read(*system) for system in systems]
     axes = defaultdict(list)
@@ -75,6 +77,15 @@ def results(
     page = [f"# {escape(title)}\n", first, "Times are summed over jobs, and followed by the threads of each.\n"]
     if theirs:
         page.append(f"The published figures are not ours. They are from {escape(theirs['source'])}.\n")
+    labelled = [(system.label, system) for system in main]
+    if diarizers:
+        pairs = [
+            (turns, System.read("", f"{label}, without GSS", plain), System.read("", f"{label}, with GSS", separated))
+            for label, turns, plain, separated in diarizers
+        ]
+        table = _by_diarizer([label for label, *_ in diarizers], pairs)
+        first, page = f"{first}\n{table}", [*page, "## Diarizers\n", table]
+        labelled += [(system.label, system) for _, *both in pairs for system in both]
     page += [f"## {metric} by group\n", _by_group(main)]
     for axis, points in axes.items():
         from tsasr.report.plots import plot
@@ -84,7 +95,6 @@ def results(
         page += [f"## {escape(axis)}\n", _table(axis, points, {}), f"![{metric} by {escape(axis)}]({picture.name})\n"]
 
     page.append("## Commands\n")
-    labelled = [(system.label, system) for system in main]
     labelled += [(f"{axis}: {point.label}", point) for axis, points in axes.items() for point in points]
     for label, system in labelled:
         lines = (f"    # tsasr {step.version}\n    {step.command}\n" for step in system.steps.values())
@@ -106,6 +116,16 @@ def _table(corner: str, systems: Sequence[System], theirs: dict[str, str]) -> st
     for header, step in (("Separation", "separate"), ("Decoding", "decode")):
         columns[header] = [system.steps[step].compute if step in system.steps else "-" for system in systems]
     return markdown([list(columns), *zip(*columns.values(), strict=True)])
+
+
+def _by_diarizer(labels: Sequence[str], pairs: Sequence[tuple[Path, System, System]]) -> str:
+    metric = pairs[0][1].score.metric
+    cells = [["Diarizer", "DER %", f"{metric} % without GSS", "With GSS", "Diarization"]]
+    for label, (turns, plain, separated) in zip(labels, pairs, strict=True):
+        der = format_rate(read_score(turns / "der.json").total) if (turns / "der.json").exists() else "-"
+        compute = step.compute if (step := plain.steps.get("diarize")) and step.threads else "-"
+        cells.append([label, der, format_rate(plain.score.total), format_rate(separated.score.total), compute])
+    return markdown(cells)
 
 
 def _by_group(systems: Sequence[System]) -> str:

@@ -16,7 +16,7 @@ from tsasr.score.counts import Counts, bootstrap_interval
 from tsasr.score.metrics import Unit, speaker_units, utterance_units
 from tsasr.score.normalize import load_normalizer
 
-METRICS = {"wer": "WER", "cer": "CER", "cpwer": "cpWER", "cpcer": "cpCER", "tcpwer": "tcpWER"}
+METRICS = {"wer": "WER", "cer": "CER", "cpwer": "cpWER", "cpcer": "cpCER", "tcpwer": "tcpWER", "der": "DER"}
 PAIRED = ("wer", "cer")  # these pair utterances, and the others speakers
 
 
@@ -45,23 +45,30 @@ def score(
     hypothesis: StrPath,
     metric: str = "wer",
     by: Sequence[StrPath] = (),
-    collar: float = 5.0,
+    collar: float | None = None,
     normalize: StrPath = "english",
     segments: StrPath | None = None,
 ) -> Score:
     """Score two transcripts. Each of `by` is 'speaker', 'recording', or a file of 'KEY GROUP' lines.
 
+    The `collar` is by default 5 s for tcpWER, and none for DER.
     `normalize` is 'english', 'none', or a Python file that defines `normalize(text) -> list of words`.
     `segments` is a data directory with the speakers and times of a hypothesis that has only IDs.
     """
-    said = read_transcript(reference)
-    if not said.segments:
-        raise InputError(f"{reference}: has no utterances")
     groupings = [_grouping(choice) for choice in by]
-    heard = read_transcript(hypothesis)
-    if segments is not None and not heard.has_times and not (said.has_ids and metric in PAIRED):
-        heard = place_in_time(heard, read_data(segments).segments, segments)
-    units = align_transcripts(said, heard, metric, collar, normalize)
+    if metric == "der":
+        from tsasr.score.der import read_speech, recording_units
+
+        if not (turns := read_speech(reference)):
+            raise InputError(f"{reference}: has no turns")
+        units = list(recording_units(turns, read_speech(hypothesis), collar or 0.0))
+    else:
+        said, heard = read_transcript(reference), read_transcript(hypothesis)
+        if not said.segments:
+            raise InputError(f"{reference}: has no utterances")
+        if segments is not None and not heard.has_times and not (said.has_ids and metric in PAIRED):
+            heard = place_in_time(heard, read_data(segments).segments, segments)
+        units = align_transcripts(said, heard, metric, collar, normalize)
     if missing := [unit.name for unit in units if unit.is_missing]:
         log.warning(
             f"{hypothesis}: has nothing for {len(missing)} of {len(units)}, such as {missing[0]}; counted as deletions"
@@ -77,7 +84,7 @@ def score(
 
 
 def align_transcripts(
-    said: Transcript, heard: Transcript, metric: str, collar: float = 5.0, normalize: StrPath = "english"
+    said: Transcript, heard: Transcript, metric: str, collar: float | None = None, normalize: StrPath = "english"
 ) -> list[Unit]:
     words_of = load_normalizer(normalize)
 
@@ -90,7 +97,9 @@ def align_transcripts(
     sides = normalized(said), normalized(_without(heard, said.ignored))
     if metric in PAIRED:
         return list(utterance_units(*sides))
-    return list(speaker_units(*sides, {"cpwer": None, "cpcer": None, "tcpwer": collar}[metric]))
+    return list(
+        speaker_units(*sides, {"cpwer": None, "cpcer": None, "tcpwer": 5.0 if collar is None else collar}[metric])
+    )
 
 
 def _without(hypothesis: Transcript, ignored: list[Segment]) -> Transcript:
@@ -133,5 +142,5 @@ def _grouping(by: StrPath) -> Callable[[Unit], str]:
 
 def _speaker_of(unit: Unit) -> str:
     if not unit.speaker:
-        raise InputError("the reference names no speakers: give its data directory, or --by an utt2spk file")
+        raise InputError("no speakers to group by: give the reference's data directory, or --by a file; DER has none")
     return unit.speaker

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,28 @@ from tsasr.score.scoring import Row, Score
 
 
 def format_table(metric: str, rows: Sequence[Row]) -> str:
-    header = ["", f"{metric} %", "95% interval", unit_name(metric), "Sub", "Del", "Ins"]
-    cells = [[r.name, format_rate(r), format_interval(r), *map(str, asdict(r.counts).values())] for r in rows]
-    return markdown([header, *cells])
+    def parts(counts: Counts) -> list[str]:
+        total, *errors = astuple(counts)
+        if metric != "DER":
+            return [str(count) for count in (total, *errors)]
+        return [f"{total / 1000:.1f}", *(f"{100 * error / total:.2f}" if total else "-" for error in errors)]
+
+    names = (
+        ["Speech, s", "Confusion %", "Missed %", "False alarm %"]
+        if metric == "DER"
+        else [unit_name(metric), "Sub", "Del", "Ins"]
+    )
+    cells = [[row.name, format_rate(row), format_interval(row), *parts(row.counts)] for row in rows]
+    return markdown([["", f"{metric} %", "95% interval", *names], *cells])
+
+
+def _count_keys(metric: str) -> list[str]:
+    """In a JSON file."""
+    return (
+        ["speech_ms", "confusion_ms", "missed_ms", "false_alarm_ms"]
+        if metric == "DER"
+        else [f.name for f in fields(Counts)]
+    )
 
 
 def unit_name(metric: str) -> str:
@@ -48,7 +67,8 @@ def markdown(cells: Sequence[Sequence[str]]) -> str:
 def format_json(result: Score) -> str:
     def entry(row: Row) -> dict[str, Any]:
         rate = row.counts.rate if row.counts.words else None
-        return {"name": row.name, "rate": rate, "interval": row.interval, **asdict(row.counts)}
+        counts = dict(zip(_count_keys(result.metric), astuple(row.counts), strict=True))
+        return {"name": row.name, "rate": rate, "interval": row.interval, **counts}
 
     content = {"metric": result.metric, "total": entry(result.total), "rows": [entry(row) for row in result.rows]}
     return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
@@ -71,7 +91,7 @@ def read_score(path: Path) -> Score:
     """What `format_json` wrote."""
 
     def row(entry: dict[str, Any]) -> Row:
-        return Row(entry["name"], Counts(*(entry[field.name] for field in fields(Counts))), entry["interval"])
+        return Row(entry["name"], Counts(*(entry[key] for key in _count_keys(content["metric"]))), entry["interval"])
 
     text = read_text(path)
     try:

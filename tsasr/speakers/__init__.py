@@ -1,0 +1,1 @@
+"""Telling people apart by their voices."""

@@ -1,0 +1,69 @@
+"""Speaker embeddings from an LSTM trained with the generalised end-to-end loss (Wan et al. 2018)."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers.audio_utils import mel_filter_bank
+
+from tsasr.recognizers import RATE
+from tsasr.recognizers.pretrained import choose_device
+from tsasr.speakers.weights import voice_weights
+
+SIZE, HOP, MELS, WIDTH = 400, 160, 40, 256
+WINDOW, STEP = 160, 50  # frames of 10 ms
+LEVEL = 1e-3  # the mean square of the audio that it was trained on
+BATCH = 128
+
+
+class Windows(NamedTuple):
+    times: np.ndarray  # (N,), their centres, in seconds from the start of the clip
+    vectors: np.ndarray  # (N, WIDTH), of unit length
+
+
+class VoiceEncoder(nn.Module):
+    def __init__(self, device: str = "auto") -> None:
+        super().__init__()
+        self.lstm, self.linear = nn.LSTM(MELS, WIDTH, 3, batch_first=True), nn.Linear(WIDTH, WIDTH)
+        state = torch.load(voice_weights(), "cpu", weights_only=True)["model_state"]
+        self.load_state_dict({name: state[name] for name in self.state_dict()})
+        self.filters = torch.from_numpy(
+            mel_filter_bank(SIZE // 2 + 1, MELS, 0, RATE / 2, RATE, "slaney", "slaney")
+        ).float()
+        self.to(choose_device(device)).eval()
+
+    def windows(self, clips: Iterable[np.ndarray]) -> Iterator[Windows]:
+        """For each clip at 16 kHz, the embeddings of 1.6 s every 0.5 s. A shorter clip is repeated."""
+        times: list[np.ndarray] = []
+        features: list[Tensor] = []
+        for clip in clips:
+            own = self._features(clip)
+            times.append(own[0])
+            features.append(own[1])
+            if sum(map(len, times)) >= 2 * BATCH:
+                yield from self._embed(times, features)
+                times, features = [], []
+        if times:
+            yield from self._embed(times, features)
+
+    def _features(self, clip: np.ndarray) -> tuple[np.ndarray, Tensor]:
+        samples = torch.from_numpy(np.resize(clip, max(len(clip), WINDOW * HOP)).astype(np.float32))
+        power = torch.stft(samples, SIZE, HOP, window=torch.hann_window(SIZE), return_complex=True).abs().square()
+        mels = power.T @ self.filters * (LEVEL / (samples.square().mean() + 1e-20))
+        starts = np.linspace(0, len(mels) - WINDOW, (len(mels) - WINDOW) // STEP + 1).round().astype(int)
+        times = np.minimum((starts + WINDOW / 2) * HOP, len(clip) - min(len(clip), WINDOW * HOP) / 2) / RATE
+        return times, torch.stack([mels[start : start + WINDOW] for start in starts])
+
+    @torch.inference_mode()
+    def _embed(self, times: list[np.ndarray], features: list[Tensor]) -> Iterator[Windows]:
+        batches = torch.cat(features).to(self.linear.weight.device).split(BATCH)
+        vectors = torch.cat([self.linear(self.lstm(batch)[1][0][-1]).relu() for batch in batches])
+        parts = nn.functional.normalize(vectors).cpu().split([len(own) for own in times])
+        return (Windows(own, part.numpy()) for own, part in zip(times, parts, strict=True))
+
+
+def centroid(vectors: np.ndarray) -> np.ndarray:
+    total = vectors.sum(0)
+    return np.asarray(total / (np.linalg.norm(total) + 1e-20))

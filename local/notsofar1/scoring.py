@@ -10,8 +10,11 @@ from tsasr.score.numerals import spell_numerals
 
 WHISPER = EnglishTextNormalizer()
 WHISPER.standardize_numbers = str
+WHISPER.replacers = {
+    old: new for old, new in WHISPER.replacers.items() if not re.search("kinda|sorta|dunno|cause", old)
+}
 FILLER = re.compile(r"hm+|mhm|mm+|m+h|uh?m+|a+h+|ha+|u+h+|h+u+h*|eh")
-SPELLINGS = {"okay": "ok", "setup": "set up", "everyday": "every day", "goin": "going"}
+SPELLINGS = {"okay": "ok", "setup": "set up", "everyday": "every day", "goin": "going", "aint": "ain not"}
 
 
 @lru_cache(maxsize=1 << 17)  # every array of a meeting has the same references

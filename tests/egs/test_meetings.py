@@ -70,7 +70,7 @@ def test_a_wrong_corpus_gives_one_error(tmp_path):
         ("libricss", "MISTER O'HARA CAME IN EIGHTEEN TWELVE", "'Mr. O'Hara came in 1812.'"),
         ("chime6", "hmm the [noise] third one", 'Mhm, the "3rd" one!'),
         ("alimeeting", "这个会议有三十个人OK", "這個會議, 有30個人。ok"),
-        ("notsofar1", "<FILL/> OK we will set up one point five percent", "Uh, okay, we'll setup 1.5%."),
+        ("notsofar1", "<FILL/> OK we will set up one point five percent", "Uh... okay... we'll setup 1.5%."),
     ],
 )
 def test_rules_bring_a_recogniser_to_the_form_of_the_references(name, reference, hypothesis):

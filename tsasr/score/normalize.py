@@ -15,7 +15,8 @@ from gss.io.files import StrPath
 
 _WHISPER = EnglishTextNormalizer()
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc`", "''''")
-_TAGS = re.compile(r"[<\[][^>\]]*[>\]]|[()]")  # Whisper's rules would drop the words between parentheses too
+# Whisper's rules would drop the words between parentheses too, and make a word of an ellipsis.
+_TAGS = re.compile(r"[<\[][^>\]]*[>\]]|[()]|\.{2,}")
 _FILLERS = re.compile(r"\b(?:uh[- ]huh|mm[- ]?hmm?|u+h+m*|u+m+|e+r|e+rm+|a+h+|e+h+|h+m+|m+h*m+)\b")
 _OKAY = re.compile(r"\b(?:ok\b|o\.k\b\.?)")
 _WORD = re.compile(r"([a-z]+)[.,?!]?")
@@ -37,7 +38,7 @@ def load_normalizer(name: StrPath) -> Callable[[str], list[str]]:
 
 
 def plain(text: str) -> str:
-    """In lower case and NFKC, with one kind of apostrophe, and without tags or parentheses."""
+    """In lower case and NFKC, with one kind of apostrophe, and without tags, parentheses or ellipses."""
     return _TAGS.sub(" ", unicodedata.normalize("NFKC", text).lower().translate(_APOSTROPHES))
 
 

@@ -2,6 +2,7 @@
 
 import cProfile
 import os
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import fields, replace
@@ -164,6 +165,7 @@ def rttm_to_supervisions(rttm: Path, out: Path, channels: int) -> None:
 def gpu_check(jobs: int, cmd: tuple[str, ...]) -> None:
     """Fail if CMD would run more JOBS on this machine than it has GPUs. With no GPU, jobs use the CPU."""
     is_local = os.path.basename(" ".join(cmd).strip().partition(" ")[0]) in ("run.pl", "run.py")
+    is_local &= not re.search(r"--scheduler[ =]+(slurm|sge)", " ".join(cmd))
     if is_local and 0 < (count := gpu_count()) < jobs:
         raise InputError(f"{jobs} jobs would share {count} GPU(s); use fewer jobs, or --device cpu")
 

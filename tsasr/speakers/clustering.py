@@ -58,12 +58,12 @@ def diarize_by_voice(audio: Audio, channel: int, encoder: VoiceEncoder, count: i
     ]
 
 
-def thinned(vectors: np.ndarray) -> np.ndarray:
-    return vectors[:: len(vectors) // MAX_CLUSTERED + 1]
+def thinning(count: int) -> slice:
+    return slice(None, None, count // MAX_CLUSTERED + 1)
 
 
 def _centres(vectors: np.ndarray, count: int | None) -> np.ndarray:
-    vectors = thinned(vectors)
+    vectors = vectors[thinning(len(vectors))]
     if len(vectors) < 2:
         return vectors
     if count is None:

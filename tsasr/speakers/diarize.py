@@ -75,10 +75,10 @@ class Diarizer:
         if not self.enroll:
             return list(turns)
         from tsasr.speakers.naming import match
-        from tsasr.speakers.voices import listen, vectors_by_speaker
+        from tsasr.speakers.voices import listen, voices_of
 
         people, settings = self._people, Settings() if len(channels) > 1 else UNSEPARATED
-        names = match(vectors_by_speaker(listen(audio, channels, turns, self._encoder, settings, self.device)), people)
+        names = match(voices_of(listen(audio, channels, turns, self._encoder, settings, self.device)), people)
         # A label that is also someone's name gives way.
         names |= {who: f"{who}_" for who, _, _ in turns if who not in names and who in names.values()}
         return [(names.get(who, who), start, end) for who, start, end in turns]

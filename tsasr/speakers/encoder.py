@@ -1,6 +1,6 @@
 """Speaker embeddings from an LSTM trained with the generalised end-to-end loss (Wan et al. 2018)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from transformers.audio_utils import mel_filter_bank
 
 from tsasr.recognizers import RATE
 from tsasr.recognizers.pretrained import choose_device
+from tsasr.speakers.pitch import pitch_around
 from tsasr.speakers.weights import voice_weights
 
 SIZE, HOP, MELS, WIDTH = 400, 160, 40, 256
@@ -21,6 +22,10 @@ BATCH = 128
 class Windows(NamedTuple):
     times: np.ndarray  # (N,), their centres, in seconds from the start of the clip
     vectors: np.ndarray  # (N, WIDTH), of unit length
+    pitches: np.ndarray  # (N,), in octaves, or NaN
+
+    def take(self, rows: np.ndarray | slice) -> "Windows":
+        return Windows(*(column[rows] for column in self))
 
 
 class VoiceEncoder(nn.Module):
@@ -36,17 +41,15 @@ class VoiceEncoder(nn.Module):
 
     def windows(self, clips: Iterable[np.ndarray]) -> Iterator[Windows]:
         """For each clip at 16 kHz, the embeddings of 1.6 s every 0.5 s. A shorter clip is repeated."""
-        times: list[np.ndarray] = []
-        features: list[Tensor] = []
+        pending: list[tuple[np.ndarray, Tensor, np.ndarray]] = []
         for clip in clips:
-            own = self._features(clip)
-            times.append(own[0])
-            features.append(own[1])
-            if sum(map(len, times)) >= 2 * BATCH:
-                yield from self._embed(times, features)
-                times, features = [], []
-        if times:
-            yield from self._embed(times, features)
+            times, features = self._features(clip)
+            pending.append((times, features, pitch_around(clip, times, WINDOW * HOP / RATE / 2)))
+            if sum(len(times) for times, _, _ in pending) >= 2 * BATCH:
+                yield from self._embed(*zip(*pending, strict=True))
+                pending = []
+        if pending:
+            yield from self._embed(*zip(*pending, strict=True))
 
     def _features(self, clip: np.ndarray) -> tuple[np.ndarray, Tensor]:
         samples = torch.from_numpy(np.resize(clip, max(len(clip), WINDOW * HOP)).astype(np.float32))
@@ -57,11 +60,13 @@ class VoiceEncoder(nn.Module):
         return times, torch.stack([mels[start : start + WINDOW] for start in starts])
 
     @torch.inference_mode()
-    def _embed(self, times: list[np.ndarray], features: list[Tensor]) -> Iterator[Windows]:
+    def _embed(
+        self, times: Sequence[np.ndarray], features: tuple[Tensor, ...], pitches: Sequence[np.ndarray]
+    ) -> Iterator[Windows]:
         batches = torch.cat(features).to(self.linear.weight.device).split(BATCH)
         vectors = torch.cat([self.linear(self.lstm(batch)[1][0][-1]).relu() for batch in batches])
         parts = nn.functional.normalize(vectors).cpu().split([len(own) for own in times])
-        return (Windows(own, part.numpy()) for own, part in zip(times, parts, strict=True))
+        return map(Windows, times, (part.numpy() for part in parts), pitches)
 
 
 def centroid(vectors: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from tsasr.recognizers import RATE
 from tsasr.speakers.encoder import VoiceEncoder, centroid
 
 MIN_SECONDS, MAX_SECONDS = 1.0, 120
-MATCH = 0.72  # the least cosine between a person's recording and their speech in the meeting
+MATCH = 0.71  # the least cosine between a person's recording and their speech in the meeting
 
 
 def enroll(people: Mapping[str, StrPath], encoder: VoiceEncoder) -> dict[str, np.ndarray]:
@@ -32,10 +32,10 @@ def enroll(people: Mapping[str, StrPath], encoder: VoiceEncoder) -> dict[str, np
 
 
 def match(speakers: Mapping[str, np.ndarray], people: Mapping[str, np.ndarray]) -> dict[str, str]:
-    """The person's name for each speaker who has one, from the speakers' windows and the people's embeddings."""
+    """The person's name for each speaker who has one, from the embeddings of both."""
     names = {}
     if speakers:
-        cosines = np.stack([centroid(vectors) for vectors in speakers.values()]) @ np.stack(list(people.values())).T
+        cosines = np.stack(list(speakers.values())) @ np.stack(list(people.values())).T
         # Someone who is absent must not take a speaker from the best match.
         for row, column in zip(*linear_sum_assignment(np.maximum(cosines - MATCH, 0) ** 2, maximize=True), strict=True):
             if cosines[row, column] >= MATCH:

@@ -15,13 +15,16 @@ from gss.io.audio import Audio
 from gss.settings import Settings
 from gss.windows import Plan, Span
 from tsasr.recognizers import RATE
-from tsasr.speakers.clustering import centres_of, cut_by_voice, partition, thinned
+from tsasr.speakers.clustering import centres_of, cut_by_voice, partition, thinning
 from tsasr.speakers.encoder import VoiceEncoder, Windows, centroid
 
 LONGEST = 45.0  # seconds of a turn that are heard at once
 QUIET = 10**-2.5  # of a turn's loudest frames
 MARGIN = 0.15  # seconds kept around its sound
 SAME_VOICE, OTHER_VOICE = 0.9, 0.8  # cosines between centroids: above one, places are joined; below the other, parted
+# A change of timbre alone moves the embeddings as far, so the pitch must differ too: by this many octaves, and by this
+# many over the root of the number of windows.
+OTHER_PITCH, PITCH_DOUBT = 0.1, 0.8
 MIN_WINDOWS = 12  # of each voice, to part them
 MAX_SHARED = 0.1  # of the smaller's time, that two places of one talker can be heard at once
 
@@ -92,21 +95,24 @@ def _by_speaker(heard: Sequence[Heard]) -> dict[str, list[Heard]]:
     return groups
 
 
-def vectors_by_speaker(heard: Sequence[Heard], only_alone: bool = False) -> dict[str, np.ndarray]:
+def _windows_by_speaker(heard: Sequence[Heard], only_alone: bool = False) -> dict[str, Windows]:
     """`only_alone` keeps whole windows in which no one else talks."""
-    talking = sum(_activity(heard).values()) if only_alone else None
-    found = {}
-    for speaker, group in _by_speaker(heard).items():
-        parts = []
-        for one in group:
-            assert one.windows is not None
-            times, vectors = one.windows
-            if isinstance(talking, np.ndarray):
-                near = np.clip(10 * (one.start + times[:, None]) + [-6, 0, 6], 0, len(talking) - 1).astype(int)
-                vectors = vectors[(talking[near] <= 1).all(1) & (one.end - one.start > 1.5)]
-            parts.append(vectors)
-        found[speaker] = np.concatenate(parts)
-    return found
+    talking = np.sum(list(_activity(heard).values()), 0) if only_alone else np.zeros(1)
+
+    def kept(one: Heard) -> Windows:
+        assert one.windows is not None
+        near = np.clip(10 * (one.start + one.windows.times[:, None]) + [-6, 0, 6], 0, len(talking) - 1).astype(int)
+        return one.windows.take((talking[near] <= 1).all(1) & (one.end - one.start > 1.5 * only_alone))
+
+    return {
+        speaker: Windows(*map(np.concatenate, zip(*map(kept, group), strict=True)))
+        for speaker, group in _by_speaker(heard).items()
+    }
+
+
+def voices_of(heard: Sequence[Heard]) -> dict[str, np.ndarray]:
+    """Each speaker's embedding."""
+    return {speaker: centroid(windows.vectors) for speaker, windows in _windows_by_speaker(heard).items()}
 
 
 def _activity(heard: Sequence[Heard]) -> dict[str, np.ndarray]:
@@ -120,43 +126,45 @@ def _activity(heard: Sequence[Heard]) -> dict[str, np.ndarray]:
 
 def regroup(heard: list[Heard], count: int | None) -> list[Heard]:
     """Part voices that share a place, and join places that share a voice; further than is sure, to reach `count`."""
-    while heard and (parted := _part_one(heard, OTHER_VOICE, MIN_WINDOWS, only_alone=True)):
+    while heard and (parted := _part_one(heard, is_forced=False)):
         heard = parted
     while heard and (joined := _join_two(heard, is_forced=False)) and len(_by_speaker(heard)) != count:
         heard = joined
     while count and len(_by_speaker(heard)) > count and (joined := _join_two(heard, is_forced=True)):
         heard = joined
-    while heard and count and len(_by_speaker(heard)) < count and (parted := _part_one(heard, 1, 1, only_alone=False)):
+    while heard and count and len(_by_speaker(heard)) < count and (parted := _part_one(heard, is_forced=True)):
         heard = parted
     return heard
 
 
-def _part_one(heard: list[Heard], below: float, min_windows: int, only_alone: bool) -> list[Heard] | None:
+def _part_one(heard: list[Heard], is_forced: bool) -> list[Heard] | None:
     options = []
-    for speaker, vectors in vectors_by_speaker(heard, only_alone).items():
-        if len(vectors := thinned(vectors)) >= 2 * min_windows:
-            labels = partition(vectors, 2)
-            if np.bincount(labels, minlength=2).min() >= max(min_windows, 0.1 * len(vectors)):
-                centres = centres_of(vectors, labels)
-                options.append((float(centres[0] @ centres[1]), speaker, centres))
-    if not options or min(options, key=lambda option: option[0])[0] >= below:
+    for speaker, windows in _windows_by_speaker(heard, only_alone=not is_forced).items():
+        _, vectors, pitches = windows.take(thinning(len(windows.times)))
+        labels = partition(vectors, 2) if len(vectors) > 1 else np.zeros(0, int)
+        if np.bincount(labels, minlength=2).min() >= max(1 if is_forced else MIN_WINDOWS, 0.1 * len(vectors)):
+            centres = centres_of(vectors, labels)
+            voiced = [pitches[(labels == label) & ~np.isnan(pitches)] for label in (0, 1)]
+            fewest = min(map(len, voiced))
+            apart = abs(np.median(voiced[0]) - np.median(voiced[1])) if fewest else 0.0
+            is_other_pitch = apart > max(OTHER_PITCH, PITCH_DOUBT / max(fewest, 1) ** 0.5)
+            if is_forced or (centres[0] @ centres[1] < OTHER_VOICE and is_other_pitch):
+                options.append((float(centres[0] @ centres[1] - is_other_pitch), speaker, centres))
+    if not options:
         return None
     _, speaker, centres = min(options, key=lambda option: option[0])
     result = [one for one in heard if one.speaker != speaker]
     for one in _by_speaker(heard)[speaker]:
         assert one.windows is not None
-        times, vectors = one.windows
+        times = one.start + one.windows.times
         for label, start, end in cut_by_voice(one.start, one.end, one.windows, centres):
-            inside = (start <= one.start + times) & (one.start + times <= end)
-            result.append(
-                Heard(f"{speaker}.{label}", start, end, Windows(times[inside] + one.start - start, vectors[inside]))
-            )
+            inside = one.windows._replace(times=times - start).take((start <= times) & (times <= end))
+            result.append(Heard(f"{speaker}.{label}", start, end, inside))
     return result if len(_by_speaker(result)) > len(_by_speaker(heard)) else None
 
 
 def _join_two(heard: list[Heard], is_forced: bool) -> list[Heard] | None:
-    centres = {speaker: centroid(vectors) for speaker, vectors in vectors_by_speaker(heard).items()}
-    active = _activity(heard)
+    centres, active = voices_of(heard), _activity(heard)
 
     def likeness(pair: tuple[str, str]) -> float:
         first, second = (active[speaker] for speaker in pair)

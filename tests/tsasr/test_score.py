@@ -7,12 +7,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyannote.core import Annotation, Timeline
+from pyannote.core import Segment as Span
+from pyannote.metrics.diarization import DiarizationErrorRate
 from whisper_normalizer.english import EnglishTextNormalizer
 
+from gss.io.records import Segment
 from tests.support.scenes import invoke, refusal, rttm, shell
 from tsasr.cli import main
 from tsasr.score import Counts, normalize, score
 from tsasr.score.counts import bootstrap_interval
+from tsasr.score.der import recording_units
 from tsasr.score.metrics import align, count
 
 sentences = st.lists(st.sampled_from(["cat", "dog", "hen", "fox"]), max_size=6)
@@ -155,8 +160,23 @@ def test_der_has_three_parts_and_scores_overlap(tmp_path):
     reference.write_text(rttm([("A", 0, 10), ("A", 2, 3), ("B", 8, 18)]))
     hypothesis.write_text(rttm([("y", 0, 11), ("x", 11, 21)]))
     assert score(reference, hypothesis, "der").total.counts == Counts(20_000, 1000, 2000, 3000)
-    assert score(reference, hypothesis, "der", collar=0.25).total.counts.words == 18_000
+    assert score(reference, hypothesis, "der", collar=0.25).total.counts.words == 17_000
     invoke(main, "score", reference, hypothesis, "--json", tmp_path / "der.json")
     assert "30.00" in invoke(main, "table", "--row", "x", tmp_path / "der.json").stdout
     hypothesis.write_text("")
     assert score(reference, hypothesis, "der").total.counts == Counts(20_000, 0, 20_000, 0)
+
+
+spoken = st.lists(st.tuples(st.sampled_from("ABC"), st.integers(0, 30), st.integers(1, 9)), min_size=1, max_size=8)
+
+
+@given(spoken, spoken, st.sampled_from([0, 0.25]))
+def test_der_is_that_of_the_library_on_the_whole_timeline(true, found, collar):
+    sides = [Annotation(), Annotation()]
+    for side, turns in zip(sides, (true, found), strict=True):
+        for track, (speaker, start, length) in enumerate(turns):
+            side[Span(start, start + length), track] = speaker
+    sides = [side.support() for side in sides]
+    expected = DiarizationErrorRate(2 * collar)(*sides, uem=Timeline([Span(0, 40)]))
+    segments = [[Segment("r", who, s.start, s.end) for s, _, who in side.itertracks(True)] for side in sides]
+    assert next(recording_units(*segments, collar)).counts.rate == pytest.approx(100 * expected)

@@ -47,10 +47,11 @@ start_slurm() {
   munged --force --key-file="$state/munge.key" --socket="$state/munge" --pid-file="$state/munge.pid" \
     --log-file="$state/munge.log" --seed-file="$state/munge.seed" 2>/dev/null
   export SLURM_CONF=$state/slurm.conf
+  # A requeued job waits for cred_expire seconds. Slurm takes a value under 5 as 120.
   cat >"$SLURM_CONF" <<EOF
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
-AuthInfo=socket=$state/munge,cred_expire=1
+AuthInfo=socket=$state/munge,cred_expire=5
 StateSaveLocation=$state
 SlurmdSpoolDir=$state
 SlurmctldPidFile=$state/slurmctld.pid

@@ -20,7 +20,7 @@ shellcheck .ci/run ./*.sh egs/*/run.sh steps/*.sh tests/*.sh utils/*.sh
 if [[ $# -gt 0 ]]; then
   exec pytest "$@"
 fi
-OMP_NUM_THREADS=1 pytest --numprocesses 2
+OMP_NUM_THREADS=1 pytest --numprocesses 2 --maxschedchunk 1  # the slow tests are neighbours, so deal them singly
 for scheduler in slurm sge; do
   tests/cluster.sh "$scheduler" pytest -m scheduler tests/utils tests/egs/test_demo.py || [[ $? -eq 77 ]]
 done

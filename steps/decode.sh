@@ -23,8 +23,8 @@ folder=$(tsasr download ${model[@]+"${model[@]}"})
 
 rm -rf "$out/split" "$out"/log/decode.*.log
 gss utils split "$nj" "$data" "$out/split"
-$cmd JOB=1:"$nj" "$out/log/decode.JOB.log" \
-  tsasr transcribe "$out/split/cuts.JOB.jsonl.gz" -o "$out/split/text.JOB" "$@" --model "$folder"
+$cmd JOB=1:"$nj" "$out/log/decode.JOB.log" "$(command -v tsasr)" transcribe \
+  "$out/split/cuts.JOB.jsonl.gz" -o "$out/split/text.JOB" "$@" --model "$folder"
 for job in $(seq "$nj"); do
   cat "$out/split/text.$job"
 done | LC_ALL=C sort >"$out/split/all"

@@ -32,7 +32,7 @@ for job in $(seq "$nj"); do
   tsasr data export-icefall "$out/split/cuts.$job.jsonl.gz" "$out/split/$job" ${channel:+--channel "$channel"}
   ln -s "$(realpath "$checkpoint")" "$out/split/$job/epoch-1.pt"
 done
-$cmd JOB=1:"$nj" "$out/log/decode.JOB.log" env PYTHONPATH="$icefall" "$python" "$decode" \
+$cmd JOB=1:"$nj" "$out/log/decode.JOB.log" env PYTHONPATH="$icefall" "$(command -v "$python")" "$decode" \
   --exp-dir "$out/split/JOB" --manifest-dir "$out/split/JOB" --lang-dir "$lang_dir" \
   --epoch 1 --avg 1 --use-averaged-model false --on-the-fly-feats true --num-workers 0 --max-duration 500 \
   --decoding-method fast_beam_search --beam 4 --max-contexts 4 --max-states 8 "$@"

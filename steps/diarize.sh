@@ -22,7 +22,7 @@ rm -rf "$out/split" "$out"/log/diarize.*.log
 rttms=("$diarizer")
 if [[ $diarizer =~ ^(spatial|clustering)$ ]]; then
   tsasr download --voices >/dev/null
-  $cmd JOB=1:"$nj" "$out/log/diarize.JOB.log" tsasr diarize "$data" -o "$out/split/JOB.rttm" \
+  $cmd JOB=1:"$nj" "$out/log/diarize.JOB.log" "$(command -v tsasr)" diarize "$data" -o "$out/split/JOB.rttm" \
     --method "$diarizer" --duration-tolerance "$tolerance" --job JOB "$nj"
   rttms=("$out"/split/*.rttm)
 fi

@@ -26,8 +26,8 @@ echo "$options" >"$out/log/options"
 
 rm -rf "$out/split" "$out/cuts.jsonl.gz" "$out"/log/separate.*.log
 gss utils split "$nj" "$data" "$out/split"
-$cmd JOB=1:"$nj" "$out/log/separate.JOB.log" \
-  gss enhance cuts "$data" "$out/split/cuts.JOB.jsonl.gz" "$out/audio" -o "$out/split/enhanced.JOB.jsonl.gz" "$@"
+$cmd JOB=1:"$nj" "$out/log/separate.JOB.log" "$(command -v gss)" enhance cuts \
+  "$data" "$out/split/cuts.JOB.jsonl.gz" "$out/audio" -o "$out/split/enhanced.JOB.jsonl.gz" "$@"
 for job in $(seq "$nj"); do
   cat "$out/split/enhanced.$job.jsonl.gz"
 done >"$out/split/all.gz"

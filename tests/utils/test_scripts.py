@@ -73,6 +73,15 @@ def test_a_stage_runs_again_only_after_a_change(tmp_path):
     assert ran() and ran("echo ran; false") and ran("echo ran; false") and ran()
 
 
+def test_steps_work_with_a_runner_that_resets_path(room):
+    (room / "wav.scp").write_text(f"room {room}/room.wav\n")
+    (room / "segments").write_text("u room 0.5 3\n")
+    (room / "runner").write_text('log=${2/JOB/1}; shift 2; PATH=/nowhere "${@//JOB/1}" >"$log"')
+    words = "--cmd", "bash runner", ".", "out"
+    result = shell(ROOT / "steps" / "separate.sh", *words, cwd=room, env=os.environ | {"TSASR_VENV": sys.prefix})
+    assert result.returncode == 0 and len(list(room.rglob("out/audio/*/*.flac"))) == 1, result.stderr
+
+
 def test_path_works_from_any_folder(tmp_path):
     result = shell(
         "bash",

@@ -54,7 +54,7 @@ def read_kaldi(folder: Path, locate: Callable[[str, str, str, Path], Path] = fin
         key: Recording(key, (locate(key, value, place, folder),), place=place)
         for key, (value, place) in read_table(folder / "wav.scp").items()
     }
-    speakers, texts = (read_table(folder / name) if (folder / name).exists() else {} for name in ("utt2spk", "text"))
+    speakers, texts = (read_table(folder / name) if (folder / name).exists() else None for name in ("utt2spk", "text"))
     spans = {}
     if (folder / "segments").exists():
         for key, (value, place) in read_table(folder / "segments").items():
@@ -71,8 +71,8 @@ def read_kaldi(folder: Path, locate: Callable[[str, str, str, Path], Path] = fin
 
     segments = []
     for key, (recording, start, end, place) in spans.items():
-        if speakers and len(speakers.get(key, ("",))[0].split()) != 1:
+        if speakers is not None and len(speakers.get(key, ("",))[0].split()) != 1:
             raise InputError(f"{speakers.get(key, ('', folder / 'utt2spk'))[1]}: expected one speaker for {key}")
-        speaker, text = speakers[key][0] if speakers else key, texts[key][0] if key in texts else None
+        speaker, text = speakers[key][0] if speakers else key, texts[key][0] if texts and key in texts else None
         segments.append(Segment(recording, speaker, start, end, key, text, place=place))
     return Data(recordings, segments)

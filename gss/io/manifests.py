@@ -63,6 +63,8 @@ def parse_recording(entry: Entry, place: str) -> Recording:
 
 
 def parse_supervision(entry: Entry, place: str, offset: float = 0.0) -> Segment:
+    if not isinstance(entry["start"], int | float):
+        raise InputError(f"{place}: the start is {json.dumps(entry['start'])}, not a number such as 1.25")
     start = parse_seconds(round(offset + entry["start"], 8), "start", place)
     end = round(start + parse_seconds(entry["duration"], "duration", place), 8)
     extra = {key: value for key, value in entry.items() if key not in _SEGMENT_FIELDS}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gss import InputError
 from gss.io.data import read_data
+from gss.io.manifests import parse_supervision
 from gss.io.records import Segment
 from gss.io.rttm import read_rttm, read_turns, write_rttm
 from tests.support.scenes import TURNS, rttm
@@ -100,6 +101,7 @@ def test_kaldi_directory(room):
         ("segments", "u hall 0 1", "segments:1: recording hall"),
         ("segments", "u room 2 1", "segments:1: the end"),
         ("utt2spk", "other A", "one speaker for room"),
+        ("utt2spk", "", "one speaker for room"),
         ("cuts.jsonl", '\n{"id": ', "cuts.jsonl:2: not JSON"),
         ("cuts.jsonl", json.dumps({"type": "MonoCut"}), "cuts.jsonl:1: not a Lhotse cut: it has no 'recording'"),
         ("cuts.jsonl", "[1]", "cuts.jsonl:1: not a Lhotse cut"),
@@ -110,6 +112,11 @@ def test_broken_data_directory(room, name, content, expected):
     (room / name).write_text(content)
     with pytest.raises(InputError, match=expected):
         read_data(room)
+
+
+def test_a_start_that_is_no_number():
+    with pytest.raises(InputError, match="s:1: the start is null"):
+        parse_supervision({"start": None}, "s:1")
 
 
 def test_truncated_archive(tmp_path):

@@ -17,26 +17,29 @@ _options_fail() {
 
 # Arguments: name, value, and the place to name in an error.
 _options_set() {
-  local _name=${1//-/_}
+  local _name=${1//-/_} _given=$2
   # Capitals are left out so that the environment's variables, such as PATH, are not options.
   if [[ ! $_name =~ ^[[:lower:]][[:alnum:]_]*$ || -z ${!_name+set} ]]; then
     _options_fail "$3unknown option --$1"
   fi
-  if [[ ${!_name} =~ ^(true|false)$ && ! $2 =~ ^(true|false)$ ]]; then
-    _options_fail "$3--$1 takes true or false, not '$2'"
+  if [[ ${!_name} =~ ^(true|false)$ ]]; then
+    _given=$(tr '[:upper:]' '[:lower:]' <<<"$2")
+    [[ $_given =~ ^(true|false)$ ]] || _options_fail "$3--$1 takes true or false, not '$2'"
   fi
   if [[ $_name =~ ^(stage|stop_stage|nj)$ && ! $2 =~ ^(0|-?[1-9][0-9]*)$ ]]; then
     _options_fail "$3--$1 takes a whole number, not '$2'"  # bash arithmetic would evaluate anything else
   fi
-  printf -v "$_name" %s "$2"
+  printf -v "$_name" %s "$_given"
 }
 
 _options_read_config() {
-  local _line _number=0 _key _value
+  local _text _line _number=0 _key _value
   local _setting='^[[:space:]]*(--)?([[:alnum:]_-]+)[[:space:]]*=[[:space:]]*(.*)$'
   local _double='^"([^"]*)"[[:space:]]*(#.*)?$' _single="^'([^']*)'[[:space:]]*(#.*)?$"
   [[ -r $1 && ! -d $1 ]] || _options_fail "$1: no such config file"
-  while IFS= read -r _line || [[ -n $_line ]]; do
+  _text=$(<"$1")
+  _text=${_text//$'\r\n'/$'\n'}
+  while IFS= read -r _line; do
     _number=$((_number + 1))
     _line=${_line#$'\xef\xbb\xbf'}
     [[ $_line =~ ^[[:space:]]*(#.*)?$ ]] && continue
@@ -53,7 +56,7 @@ _options_read_config() {
       _value=${_value# }
     fi
     _options_set "$_key" "$_value" "$1:$_number: "
-  done <"$1"
+  done <<<"${_text//$'\r'/$'\n'}"
 }
 
 print_usage() {

@@ -102,12 +102,12 @@ class Counter:
 
     def recognize(self, clips):
         assert max(map(len, clips)) <= 30 * RATE and len(clips) * max(map(len, clips)) <= 60 * RATE
-        bursts = [np.flatnonzero(np.diff(np.pad(clip != 0, 1))).reshape(-1, 2) for clip in clips]
+        bursts = [np.flatnonzero(np.diff(np.pad(np.abs(clip) > 0.3, 1))).reshape(-1, 2) for clip in clips]
         return [[Word(str(b - a), a / RATE, b / RATE) for a, b in spans[: self.attention]] for spans in bursts]
 
 
 def bursts(lengths):
-    return np.concatenate([[0], *(np.pad(2 + np.cos(np.arange(n)), (0, 5000)) for n in lengths)])
+    return np.concatenate([[0], *(np.pad(9 + np.cos(np.arange(n)), (0, 5000)) for n in lengths)])
 
 
 @given(st.lists(st.integers(0, 400), max_size=5))
@@ -122,3 +122,19 @@ def test_speech_that_got_no_words_is_tried_again():
     lengths = range(9000, 9025)
     (words,) = recognize_all(Counter(attention=7), [Clip.of(bursts(lengths))])
     assert [int(word.text) for word in words] == list(lengths)
+
+
+class Startled(Counter):
+    """Hears nothing in a clip that begins abruptly, and imagines a word at each end of any other."""
+
+    def recognize(self, clips):
+        return [
+            [] if abs(clip[0]) > 0.3 else [Word("yeah", 0, 0.3), *words, Word("okay", (len(clip) - 4000) / RATE, 99)]
+            for clip, words in zip(clips, super().recognize(clips), strict=True)
+        ]
+
+
+def test_a_clip_that_begins_in_mid_word_is_heard_at_its_own_times():
+    (words,) = recognize_all(Startled(None), [Clip.of(bursts([8000, 4000])[1:])])
+    assert [word.text for word in words] == ["8000", "4000"]
+    np.testing.assert_allclose([word[1:] for word in words], [(0, 0.5), (0.8125, 1.0625)], atol=2e-3)

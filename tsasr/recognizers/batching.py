@@ -13,9 +13,20 @@ WHOLE_SECONDS = 30.0  # no longer clip is decoded in one piece
 POOL_SECONDS = 300  # of audio held and sorted at once, which bounds memory and what a killed run loses
 MAX_PADDING = 0.05  # of a full batch
 MIN_SAMPLES = RATE // 5  # the models' front ends need a few frames
-RETRY_SECONDS = (8.0, 4.0)  # the longest piece in each further try at speech that got no words
+MARGIN_LEVEL = 0.1  # of the noise around a piece, relative to the piece
+MARGIN_SLACK = 0.2  # seconds by which a real word's times can lie in that noise
 
 Progress = Callable[[float], object]
+
+
+class Retry(NamedTuple):
+    """A further try at speech that got no words."""
+
+    longest: float  # seconds in a piece
+    margin: float  # seconds of noise on each side of it
+
+
+RETRIES = (Retry(8.0, 1.0), Retry(4.0, 2.0))
 
 
 class Clip(NamedTuple):
@@ -44,7 +55,7 @@ def recognize_all(recognizer: Recognizer, clips: Iterable[Clip], advance: Progre
         for clip in clips
         for piece in cut(clip, recognizer.piece_seconds if clip.length > WHOLE_SECONDS * RATE else WHOLE_SECONDS)
     )
-    return _recognize(recognizer, pieces, RETRY_SECONDS if recognizer.has_exact_times else (), advance)
+    return _recognize(recognizer, pieces, RETRIES if recognizer.has_exact_times else (), advance)
 
 
 def cut(clip: Clip, seconds: float) -> Iterator[Piece]:
@@ -63,15 +74,20 @@ def cut(clip: Clip, seconds: float) -> Iterator[Piece]:
 
 
 def _recognize(
-    recognizer: Recognizer, pieces: Iterable[Piece], retries: tuple[float, ...], advance: Progress = float
+    recognizer: Recognizer,
+    pieces: Iterable[Piece],
+    retries: tuple[Retry, ...],
+    advance: Progress = float,
+    margin: float = 0.0,
 ) -> Iterator[list[Word]]:
     words: list[Word] = []
     for pool in _pools(pieces):
         audible = [piece for piece in pool if piece.samples.any()]
         advance(sum(len(piece.samples) for piece in pool if not piece.samples.any()) / RATE)
-        for batch in _batches(audible, recognizer.batch_seconds * RATE):
-            for piece, heard in zip(batch, recognizer.recognize([_level(p.samples) for p in batch]), strict=True):
-                piece.words = heard
+        for batch in _batches(audible, recognizer.batch_seconds * RATE, 2 * round(margin * RATE)):
+            clips = [_with_margins(_level(piece.samples), margin) for piece in batch]
+            for piece, heard in zip(batch, recognizer.recognize(clips), strict=True):
+                piece.words = _without_margins(heard, margin, len(piece.samples) / RATE)
             advance(sum(len(piece.samples) for piece in batch) / RATE)
         if retries:
             _retry_gaps(recognizer, audible, retries)
@@ -82,11 +98,14 @@ def _recognize(
                 words = []
 
 
-def _retry_gaps(recognizer: Recognizer, pieces: list[Piece], retries: tuple[float, ...]) -> None:
-    """Parakeet can pass over a sentence when the voice or the level changes, and hears it once it is alone."""
+def _retry_gaps(recognizer: Recognizer, pieces: list[Piece], retries: tuple[Retry, ...]) -> None:
+    """Parakeet can pass over a sentence when the voice or the level changes, and over all of a short clip that begins
+    or ends in mid-word. It hears them once they stand alone in faint noise.
+    """
+    longest, margin = retries[0]
     gaps = [(piece, *gap) for piece in pieces for gap in unexplained(piece.samples, piece.words)]
-    parts = (part for piece, start, stop in gaps for part in cut(Clip.of(piece.samples[start:stop]), retries[0]))
-    for (piece, start, _), heard in zip(gaps, _recognize(recognizer, parts, retries[1:]), strict=True):
+    parts = (part for piece, start, stop in gaps for part in cut(Clip.of(piece.samples[start:stop]), longest))
+    for (piece, start, _), heard in zip(gaps, _recognize(recognizer, parts, retries[1:], margin=margin), strict=True):
         piece.words = sorted(piece.words + shift(heard, start / RATE), key=lambda word: word.start)
 
 
@@ -101,12 +120,12 @@ def _pools(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     yield pool
 
 
-def _batches(pieces: list[Piece], budget: float) -> Iterator[list[Piece]]:
+def _batches(pieces: list[Piece], budget: float, margins: int) -> Iterator[list[Piece]]:
     """Longest first. A batch ends when it is full, or when more padding would cost more than another batch."""
     batch: list[Piece] = []
     longest = padding = 0
     for piece in sorted(pieces, key=lambda piece: -len(piece.samples)):
-        length = max(len(piece.samples), MIN_SAMPLES)
+        length = max(len(piece.samples), MIN_SAMPLES) + margins
         padding += longest - length
         if not batch or (len(batch) + 1) * longest > budget or padding > MAX_PADDING * budget:
             if batch:
@@ -121,3 +140,15 @@ def _level(samples: np.ndarray) -> np.ndarray:
     """At one peak level, since the features have a floor that quiet audio sinks under."""
     scaled = samples / np.abs(samples).max() / 2
     return np.pad(scaled, (0, max(MIN_SAMPLES - len(samples), 0))).astype(np.float32)
+
+
+def _with_margins(samples: np.ndarray, seconds: float) -> np.ndarray:
+    noise = np.random.default_rng(0).standard_normal((2, round(seconds * RATE)), np.float32)
+    before, after = noise * (MARGIN_LEVEL * samples.std())
+    return np.concatenate([before, samples, after])
+
+
+def _without_margins(words: list[Word], margin: float, seconds: float) -> list[Word]:
+    """The words that were not imagined in the noise, timed from its end."""
+    real = (w for w in words if w.end > margin - MARGIN_SLACK and w.start < margin + seconds + MARGIN_SLACK)
+    return [Word(text, max(start - margin, 0), max(end - margin, 0)) for text, start, end in real]

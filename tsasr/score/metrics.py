@@ -1,8 +1,10 @@
 """WER over paired utterances, and cpWER and tcpWER over paired speakers, of normalised transcripts."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import jiwer
@@ -118,11 +120,14 @@ def _seglst(segments: Iterable[Segment]) -> Any:
     return _meeteval().io.SegLST(entries)
 
 
+@cache
 def _meeteval() -> Any:
     try:
         import meeteval
     except ImportError:
         raise InputError("cpWER and tcpWER need MeetEval: run 'pip install meeteval', with a C++ compiler") from None
+    # It suspects times that are not in seconds, but takes the length of a segment for that of its words.
+    logging.getLogger("preprocess").addFilter(lambda record: "mean word length" not in record.getMessage())
     return meeteval
 
 

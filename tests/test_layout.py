@@ -36,6 +36,17 @@ def test_recipes_hold_no_python_or_links():
     assert files and not [path for path in files if path.suffix == ".py" or path.is_symlink()]
 
 
+def test_links_in_the_docs_resolve():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/RESULTS.md")]
+    links = [(page, *link) for page in pages for link in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text())]
+    assert links
+    for page, name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), f"{page.name} links to {name}"
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [heading.lower().replace(" ", "-") for heading in headings], f"{page.name}: {name}#{anchor}"
+
+
 def test_examples_in_the_python_page_run(scene, tmp_path, monkeypatch):
     scene.save(tmp_path, "meeting")
     monkeypatch.chdir(tmp_path)

@@ -29,9 +29,7 @@ def test_options(parse):
 
 
 def test_config_is_overridden_by_the_command_line(parse, tmp_path):
-    (tmp_path / "conf").write_bytes(
-        b'\xef\xbb\xbf# note\r\n\r\nname="a # b" # c\r--fast=True\t# d\r\n stop_stage = 3 '
-    )
+    (tmp_path / "conf").write_bytes(b'\xef\xbb\xbf# note\r\n\r\nname="a # b" # c\r--fast=True\t# d\r\n stop_stage = 3 ')
     assert parse("--config", "conf").stdout.splitlines() == ["3", "a # b", "true"]
     assert parse("--stop_stage", "4", "--config", "conf").stdout.splitlines()[0] == "4"
 

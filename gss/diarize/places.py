@@ -18,6 +18,7 @@ MIN_CHUNKS = 3  # in one block, to make a place
 CHUNK_SIMILARITY, PLACE_SIMILARITY = 0.3, 0.45  # the mean cosine at which clusters of each are joined
 DIRECTION_SIMILARITY, DIRECTION_BINS = 0.6, 9
 TOGETHER, RELATED = 0.35, 0.15
+UNSEEN = 0.4  # chunks; two places seen in few may share no frequencies, which lowers their cosine
 EXPLAINED = 0.67  # the cosine with a blend of other places, at which a place is only their overlap or echo
 BLEND = 2  # places
 DOUBT = 2  # chunks; a place seen in few is noisy, so less of it can be explained
@@ -113,7 +114,8 @@ def speakers_of(places: Places, together: np.ndarray, count: int | None) -> np.n
     Places that are somewhat alike and mostly heard `together` are one talker's vowels and hisses.
     """
     cosines = _cosines(places, 3, DIRECTION_BINS)
-    cosines += together * ((together > TOGETHER) & (cosines > RELATED))
+    unseen = UNSEEN / np.minimum.outer(places.chunks, places.chunks)
+    cosines += (together + unseen) * ((together > TOGETHER) & (cosines + unseen > RELATED))
     for similarity in np.linspace(DIRECTION_SIMILARITY, 1, 41):
         labels = cluster(cosines, similarity)
         if labels.max() + 1 >= (count or 1):

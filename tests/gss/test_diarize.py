@@ -10,6 +10,7 @@ from gss.cli import main
 from gss.devices import align
 from gss.diarize import diarize
 from gss.diarize.activity import stretches
+from gss.diarize.places import Places, speakers_of
 from gss.io.rttm import read_rttm
 from tests.support.scenes import Scene, der, invoke, refusal
 
@@ -49,6 +50,13 @@ def test_a_coincident_pair_has_only_levels():
     samples = sum(np.outer([np.cos(angles[who]), np.sin(angles[who])], dry) for who, dry in scene.dry.items())
     turns = diarize(samples + 0.01 * np.random.default_rng(0).standard_normal(samples.shape), 16000)
     assert speakers(turns) == 3 and der(scene.turns, turns) < 8
+
+
+@pytest.mark.parametrize(("chunks", "count"), [(3, 1), (100, 2)])
+def test_unlike_places_heard_together_are_one_talker_only_if_little_was_heard(chunks, count):
+    sums = np.zeros((2, 100, 4))
+    sums[0, :50, 1] = sums[1, 50:, 1] = 1  # vowels and hisses
+    assert len(set(speakers_of(Places(sums, np.full(2, chunks)), np.array([[1, 0.6], [0.6, 1]]), None))) == count
 
 
 @given(st.lists(st.sampled_from([0.0, 1.0]), max_size=40), st.integers(0, 5))

@@ -72,6 +72,12 @@ def test_interrupt_stops_the_jobs():
     assert shell("ps", "-o", "stat=", text("pid").strip()).stdout[:1] in ("", "Z")
 
 
+def test_a_stopped_job_is_never_a_success():
+    runner = start("log", "bash", "-c", "trap 'exit 0' TERM; touch began; sleep 120 & wait")
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait(40) == 130 and text("log").splitlines()[-1].startswith("# Ended (code 143)")
+
+
 @pytest.mark.scheduler
 @on_cluster
 def test_a_job_that_the_scheduler_kills_is_a_failure():

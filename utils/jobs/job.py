@@ -76,8 +76,11 @@ class Running:
         with contextlib.suppress(ProcessLookupError):
             (os.killpg if self.own_group else os.kill)(self.process.pid, number)
 
-    def finish(self) -> None:
+    def finish(self, was_stopped: bool = False) -> None:
         status = self.process.wait()
+        # A job can answer SIGTERM with 0, and Popen also reports 0 if a signal made it lose the real status.
+        if was_stopped and not status:
+            status = -signal.SIGTERM
         seconds = round(time.monotonic() - self.began)
         self.job.note("", f"Accounting: time={seconds} threads={self.threads}")
         self.job.end(128 - status if status < 0 else status, seconds)
@@ -93,4 +96,4 @@ def stop(running: Sequence[Running]) -> None:
             entry.process.wait(max(deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
             entry.send(signal.SIGKILL)
-        entry.finish()
+        entry.finish(was_stopped=True)

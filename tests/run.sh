@@ -4,7 +4,7 @@ set -euo pipefail
 . "$(dirname "$0")/../path.sh"
 cd "$TSASR_ROOT"
 
-extras=(recipes simulate test)
+extras=(onnx recipes simulate test)
 if command -v c++ >/dev/null; then
   extras+=(meeteval)
 else

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from gss import InputError
 from tests.support.models import PIECES, need_hub, save_wav2vec2
+from tsasr.hardware import choose_dtype
 from tsasr.recognizers import RATE, ModelOptions, Word, load_recognizer
 from tsasr.recognizers.base import join_pieces
 from tsasr.recognizers.batching import Clip, recognize_all
-from tsasr.recognizers.pretrained import choose_dtype
 from tsasr.simulate.speech import spoken_script
 
 

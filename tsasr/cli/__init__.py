@@ -7,18 +7,33 @@ import click
 
 from gss import command
 from tsasr.cli.data import data
-from tsasr.cli.recognition import download, meeting, transcribe
+from tsasr.cli.recognition import download, latency, meeting, transcribe
 from tsasr.cli.reporting import report, results
 from tsasr.cli.scoring import score, table
 from tsasr.cli.simulation import simulate
 from tsasr.cli.speakers import diarize
+from tsasr.cli.training import export, train
 
 
 @click.group(
     "tsasr",
     cls=command.Program,
     context_settings=command.CONTEXT,
-    commands=[meeting, diarize, transcribe, download, score, table, results, report, data, simulate],
+    commands=[
+        meeting,
+        diarize,
+        transcribe,
+        latency,
+        train,
+        export,
+        download,
+        score,
+        table,
+        results,
+        report,
+        data,
+        simulate,
+    ],
 )
 @click.version_option(package_name="tsasr")
 def main() -> None:

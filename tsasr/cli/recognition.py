@@ -1,6 +1,9 @@
-"""`tsasr transcribe`, `meeting` and `download`."""
+"""`tsasr transcribe`, `latency`, `meeting` and `download`."""
 
+import sys
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,22 +12,43 @@ from gss.io.files import write_atomically
 from tsasr.cli.speakers import speaker_options
 from tsasr.data.writers import format_seglst
 from tsasr.meeting import meeting as run_meeting
-from tsasr.recognizers import DEFAULT_MODEL, ModelOptions
+from tsasr.recognizers import DEFAULT_MODEL, RATE, ModelOptions, SearchOptions, load_recognizer
+from tsasr.recognizers.base import SEARCHES, WIDEST_BEAM
 from tsasr.speakers.diarize import Diarizer
+from tsasr.stream import transcribe_pipe
 from tsasr.transcribe import transcribe as run_transcribe
 
+SEARCH = SearchOptions()
+_search_options = command.stack(
+    click.option("--search", "method", type=click.Choice(SEARCHES), default="auto", help="auto: greedy if it can be."),
+    click.option("--beam", type=click.IntRange(1, WIDEST_BEAM), default=SEARCH.beam, help="Hypotheses to keep."),
+    click.option("--phrases", type=Path, help="Words or phrases to favour, one on each line."),
+    click.option("--phrase-weight", default=SEARCH.phrase_weight, help="The bonus for each letter of a phrase."),
+    click.option("--lm", type=Path, help="An n-gram model in ARPA format, over words or the model's units."),
+    click.option("--lm-weight", default=SEARCH.lm_weight),
+    click.option("--lm-bonus", default=SEARCH.lm_bonus, help="For each word of --lm."),
+)
 model_options = command.stack(
-    click.option("--model", default=DEFAULT_MODEL, help="Parakeet TDT, Whisper or wav2vec2: a hub name or a folder."),
+    click.option("--model", default=DEFAULT_MODEL, help="A hub name, or a folder: trained, exported or downloaded."),
     click.option("--language", metavar="CODE", help="Such as en. Holds the model to this language's script."),
-    click.option("--precision", type=click.Choice(["auto", "float32", "bfloat16"]), default="auto"),
+    click.option("--precision", type=click.Choice(["auto", "float32", "bfloat16", "int8"]), default="auto"),
     command.device_option,
+    _search_options,
 )
 
 
+def _model(options: dict[str, Any]) -> ModelOptions:
+    """From the values of `model_options`."""
+    search = {field.name: options.pop(field.name) for field in fields(SearchOptions)}
+    return ModelOptions(**options, search=SearchOptions(**search))
+
+
 @click.command()
-@click.argument("inputs", metavar="AUDIO...|DATA_DIR", type=Path, nargs=-1, required=True)
+@click.argument("inputs", metavar="AUDIO...|DATA_DIR", type=Path, nargs=-1)
 @click.option("-o", "--output", type=Path, help="Write the lines to this file instead.")
 @click.option("--json", "json_path", type=Path, help="Also write SegLST, with the time of each word.")
+@click.option("--stream", "streaming", is_flag=True, help="Decode as a live stream; with no AUDIO, standard input.")
+@click.option("--rate", type=click.IntRange(1000, 384_000), default=RATE, help="Of bare samples on standard input.")
 @command.channels_option
 @command.tolerance_option
 @model_options
@@ -32,15 +56,23 @@ def transcribe(
     inputs: tuple[Path, ...],
     output: Path | None,
     json_path: Path | None,
+    rate: int,
     channels: tuple[int, ...] | None,
     duration_tolerance: float,
-    **model: str,
+    **options: Any,
 ) -> None:
     """Print 'ID words' for each audio file or utterance. A file's ID is its stem."""
+    model = _model(options)
+    if model.streaming and inputs in ((), (Path("-"),)):
+        if output or json_path or channels:
+            raise click.UsageError("a stream on standard input takes no -o, --json or --channels")
+        return _print_stream(model, rate)
+    if not inputs:
+        raise click.UsageError("give AUDIO files or a DATA_DIR, or --stream for standard input")
     for path in filter(None, (output, json_path)):
-        command.check_output(path, inputs)
+        command.check_output(path, [*inputs, *map(Path, filter(None, (model.search.phrases, model.search.lm)))])
     utterances, lines = [], []
-    for utterance in run_transcribe(inputs, ModelOptions(**model), channels, json_path is not None, duration_tolerance):
+    for utterance in run_transcribe(inputs, model, channels, json_path is not None, duration_tolerance):
         utterances.append(utterance)
         lines.append(f"{utterance.segment.id} {utterance.text}".rstrip() + "\n")
         if output is None:
@@ -49,6 +81,32 @@ def transcribe(
         write_atomically(output, "".join(lines))
     if json_path:
         write_atomically(json_path, format_seglst(utterances))
+
+
+def _print_stream(model: ModelOptions, rate: int) -> None:
+    """One 'stdin words' line, which grows as the words are heard."""
+    if sys.stdin.isatty():
+        raise click.UsageError("pipe audio into --stream, or name a file")
+    pipe: Any = sys.stdin.buffer
+    opening, is_parted = "stdin", True
+    for piece in transcribe_pipe(pipe, load_recognizer(model), rate):
+        if text := piece.text.strip():
+            click.echo(opening + " " * (is_parted or piece.text[0] == " ") + text, nl=False)
+            opening = ""
+        is_parted = not text or piece.text[-1] == " "
+    click.echo(opening)
+
+
+@click.command()
+@click.argument("data", type=Path)
+@model_options
+def latency(data: Path, **options: Any) -> None:
+    """Print how long after the end of speech a stream gives its last token, over the utterances of DATA."""
+    from tsasr.latency import latency as run_latency
+
+    count, median, high, factor = run_latency(data, _model(options))
+    click.echo("| Utterances | Latency, 50th percentile | 90th percentile | Real-time factor |\n|---:|---:|---:|---:|")
+    click.echo(f"| {count} | {1000 * median:.0f} ms | {1000 * high:.0f} ms | {factor:.3f} |")
 
 
 @click.command()
@@ -70,7 +128,7 @@ def meeting(
     voices: bool,
     channels: tuple[int, ...] | None,
     recording_id: str | None,
-    **model: str,
+    **options: Any,
 ) -> None:
     """Transcribe each speaker in a recording of a meeting.
 
@@ -80,8 +138,9 @@ def meeting(
         raise click.UsageError("the RTTM decides the number of speakers; leave out one of the two")
     for name in ("transcript.txt", "transcript.stm", "transcript.json"):
         command.check_output(out_dir / name, filter(None, (*audio, rttm, reference)))
-    diarizer = Diarizer("auto", num_speakers, enroll, voices, model["device"])
-    run_meeting(audio, rttm, out_dir, ModelOptions(**model), channels, recording_id, None, reference, diarizer)
+    model = _model(options)
+    diarizer = Diarizer("auto", num_speakers, enroll, voices, model.device)
+    run_meeting(audio, rttm, out_dir, model, channels, recording_id, None, reference, diarizer)
     click.echo(out_dir / "transcript.txt")
 
 

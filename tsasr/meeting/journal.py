@@ -14,6 +14,9 @@ class Journal:
         files = sorted(folder.iterdir()) if folder.is_dir() else []
         version = max((file.stat().st_mtime_ns for file in files if file.is_file()), default=0)
         self.path, self.model = path, [model.model, version, model.language, model.precision]
+        if model.search.chosen != "greedy" or model.streaming:
+            lists = [Path(file).stat().st_mtime_ns for file in (model.search.phrases, model.search.lm) if file]
+            self.model.append(repr((model.search, lists, model.streaming)))
         self.words: dict[str, list[Word]] = {}
         lines = path.read_bytes().split(b"\n") if path.exists() else [b""]
         self._separator = "\n" if lines[-1] else ""

@@ -1,13 +1,21 @@
 """The `Recognizer` interface, and the choice of a backend for a model."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gss.errors import InputError
+from gss.io.files import StrPath
+
 DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
+OUR_FORMAT = "tsasr-conformer"
 RATE = 16000
+SEARCHES = ("auto", "greedy", "beam", "fast_beam")
+WIDEST_BEAM = 256
 
 
 class Word(NamedTuple):
@@ -17,6 +25,8 @@ class Word(NamedTuple):
 
 
 class Recognizer(Protocol):
+    """One with a true `keeps_level` gets audio as it was recorded, and one with a true `is_streaming` has `listen`."""
+
     piece_seconds: float  # the longest piece that audio of over 30 s is cut into
     batch_seconds: float  # of a batch, padding included
     has_exact_times: bool  # word times are good to about 0.1 s
@@ -26,22 +36,63 @@ class Recognizer(Protocol):
 
 
 @dataclass(frozen=True)
+class SearchOptions:
+    """For transducers."""
+
+    method: str = "auto"  # beam if there are phrases or a language model, and otherwise greedy
+    beam: int = 4  # hypotheses
+    phrases: StrPath | None = None  # a file with one on each line
+    phrase_weight: float = 1.0  # nats for each letter
+    lm: StrPath | None = None  # an ARPA file
+    lm_weight: float = 0.2
+    lm_bonus: float = 1.0  # nats for each of its words
+
+    def __post_init__(self) -> None:
+        if self.method not in SEARCHES or not 1 <= self.beam <= WIDEST_BEAM:
+            raise InputError(f"the search is one of {', '.join(SEARCHES)}, with a beam from 1 to {WIDEST_BEAM}")
+        if not all(map(math.isfinite, (self.phrase_weight, self.lm_weight, self.lm_bonus))):
+            raise InputError("the weights of the search must be finite")
+        if (self.phrases or self.lm) and self.chosen != "beam":
+            raise InputError(f"--phrases and --lm need --search beam, not {self.method}")
+
+    @property
+    def chosen(self) -> str:
+        return self.method if self.method != "auto" else "beam" if self.phrases or self.lm else "greedy"
+
+
+@dataclass(frozen=True)
 class ModelOptions:
     model: str = DEFAULT_MODEL  # a hub name or a folder
     language: str | None = None  # an ISO 639-1 code
     device: str = "auto"
     precision: str = "auto"
+    search: SearchOptions = SearchOptions()
+    streaming: bool = False  # hear no more of the future than a live stream would
 
 
 def load_recognizer(options: ModelOptions | None = None, word_times: bool = True) -> Recognizer:
-    """Parakeet TDT, Whisper or a CTC model such as wav2vec2. Whisper is faster without `word_times`."""
+    """Our Conformer, an ONNX transducer, Parakeet TDT, Whisper or wav2vec2. Whisper is faster without `word_times`."""
+    options = options or ModelOptions()
+    folder = Path(options.model)
+    if (folder / "training").is_dir() or _is_ours(folder / "config.json"):
+        from tsasr.recognizers.conformer import Conformer
+
+        return Conformer(options)
+    if any(folder.glob("joiner*.onnx")) or (folder / "tokens.txt").is_file():
+        from tsasr.recognizers.sherpa import Sherpa
+
+        return Sherpa(options)
+    if options.streaming:
+        raise InputError(f"{options.model}: cannot stream; --model must be a folder from 'tsasr train' or in ONNX")
     from tsasr.recognizers.pretrained import Pretrained
 
-    source = Pretrained(options or ModelOptions())
+    source = Pretrained(options)
     if source.kind == "parakeet_tdt":
         from tsasr.recognizers.parakeet import Parakeet
 
-        return Parakeet(source)
+        return Parakeet(source, options.search)
+    if options.search.chosen != "greedy":
+        raise InputError(f"{options.model}: is not a transducer, so it takes no --search, --phrases or --lm")
     if source.kind == "whisper":
         from tsasr.recognizers.whisper import Whisper
 
@@ -49,6 +100,10 @@ def load_recognizer(options: ModelOptions | None = None, word_times: bool = True
     from tsasr.recognizers.ctc import Ctc
 
     return Ctc(source)
+
+
+def _is_ours(config: Path) -> bool:
+    return config.is_file() and OUR_FORMAT.encode() in config.read_bytes()
 
 
 def shift(words: Iterable[Word], seconds: float, limit: float = np.inf) -> list[Word]:

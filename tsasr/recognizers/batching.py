@@ -85,7 +85,7 @@ def _recognize(
         audible = [piece for piece in pool if piece.samples.any()]
         advance(sum(len(piece.samples) for piece in pool if not piece.samples.any()) / RATE)
         for batch in _batches(audible, recognizer.batch_seconds * RATE, 2 * round(margin * RATE)):
-            clips = [_with_margins(_level(piece.samples), margin) for piece in batch]
+            clips = [_with_margins(_level(piece.samples, recognizer), margin) for piece in batch]
             for piece, heard in zip(batch, recognizer.recognize(clips), strict=True):
                 piece.words = _without_margins(heard, margin, len(piece.samples) / RATE)
             advance(sum(len(piece.samples) for piece in batch) / RATE)
@@ -136,9 +136,9 @@ def _batches(pieces: list[Piece], budget: float, margins: int) -> Iterator[list[
         yield batch
 
 
-def _level(samples: np.ndarray) -> np.ndarray:
+def _level(samples: np.ndarray, recognizer: Recognizer) -> np.ndarray:
     """At one peak level, since the features have a floor that quiet audio sinks under."""
-    scaled = samples / np.abs(samples).max() / 2
+    scaled = samples if getattr(recognizer, "keeps_level", False) else samples / np.abs(samples).max() / 2
     return np.pad(scaled, (0, max(MIN_SAMPLES - len(samples), 0))).astype(np.float32)
 
 

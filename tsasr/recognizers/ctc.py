@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from gss.errors import InputError
+from tsasr.hardware import batch_seconds
 from tsasr.recognizers.base import RATE, Word, join_pieces
 from tsasr.recognizers.pretrained import Pretrained
 from tsasr.recognizers.scripts import foreign_tokens
@@ -32,7 +33,7 @@ class Ctc:
         self.foreign = foreign_tokens(self.pieces, source.language)
         self.frame_seconds = config.inputs_to_logits_ratio / RATE
         # A model that takes no attention mask would hear the padding.
-        self.batch_seconds = source.batch_seconds(on_cpu=20) if self.extractor.return_attention_mask else 0.0
+        self.batch_seconds = batch_seconds(source.device, on_cpu=20) if self.extractor.return_attention_mask else 0.0
         self.model = source.model(transformers.AutoModelForCTC)
 
     @torch.inference_mode()

@@ -7,30 +7,33 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from tsasr.recognizers.base import RATE, Word, join_pieces
+from tsasr.hardware import batch_seconds
+from tsasr.recognizers.base import RATE, SearchOptions, Word
 from tsasr.recognizers.pretrained import Pretrained
 from tsasr.recognizers.scripts import foreign_tokens
-from tsasr.search.greedy import State, greedy_search
+from tsasr.search.base import State
+from tsasr.search.decoder import Decoder
 
 
 class Parakeet:
     piece_seconds = 15.0
     has_exact_times = True
 
-    def __init__(self, source: Pretrained) -> None:
+    def __init__(self, source: Pretrained, search: SearchOptions) -> None:
         config = source.config
         processor = source.load(transformers.AutoProcessor)
         self.extractor, tokenizer = processor.feature_extractor, processor.tokenizer
         self.blank, self.durations = config.blank_token_id, config.durations
         self.max_symbols = config.max_symbols_per_step
-        self.frame_seconds = self.extractor.hop_length * config.encoder_config.subsampling_factor / RATE
-        self.batch_seconds = source.batch_seconds(on_cpu=90)
+        frame_seconds = self.extractor.hop_length * config.encoder_config.subsampling_factor / RATE
+        self.batch_seconds = batch_seconds(source.device, on_cpu=90)
 
         special = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         tokens = tokenizer.convert_ids_to_tokens(range(self.blank))
         self.pieces = ["" if index in special else token.replace("▁", " ") for index, token in enumerate(tokens)]
         self.bias = torch.zeros(self.blank + 1, device=source.device)
         self.bias[foreign_tokens(self.pieces, source.language)] = -torch.inf
+        self.decoder = Decoder(self, self.pieces, self.bias, frame_seconds, search)
 
         self.model = source.model(transformers.ParakeetForTDT)
         if source.device.type == "cpu":
@@ -40,9 +43,7 @@ class Parakeet:
     def recognize(self, clips: Sequence[np.ndarray]) -> list[list[Word]]:
         inputs = self.extractor(list(clips), sampling_rate=RATE, return_tensors="pt").to(self.model.device)
         output = self.model.get_audio_features(inputs.input_features.to(self.model.dtype), inputs.attention_mask)
-        paths = greedy_search(self, output.pooler_output, output.attention_mask.sum(-1).tolist(), self.bias)
-        step = self.frame_seconds
-        return [join_pieces(Word(self.pieces[e.token], e.start * step, e.end * step) for e in path) for path in paths]
+        return self.decoder.words(output.pooler_output, output.attention_mask.sum(-1).tolist())
 
     def predict(self, tokens: Tensor, state: State | None) -> tuple[Tensor, State]:
         decoder = self.model.decoder

@@ -21,6 +21,14 @@ def quietest(samples: np.ndarray) -> int:
     return int(np.convolve(_levels(samples), np.hanning(PAUSE_FRAMES), "valid").argmin() + PAUSE_FRAMES // 2) * FRAME
 
 
+def speech_end(samples: np.ndarray) -> int:
+    """The end of the last 10 ms that is within 26 dB of the loud ones, and 10 dB above the quiet ones."""
+    if not len(levels := _levels(samples)):
+        return len(samples)
+    quiet, loud = np.percentile(levels, [5, 95])
+    return int(np.flatnonzero(levels >= min(max(loud / 20, 3 * quiet), loud))[-1] + 1) * FRAME
+
+
 def unexplained(samples: np.ndarray, words: list[Word]) -> list[tuple[int, int]]:
     """Stretches with no words that sound like speech: 12 dB above their own floor, and within 20 dB of the loudest."""
     levels = _levels(samples)

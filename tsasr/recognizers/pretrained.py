@@ -4,30 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 
 from gss.errors import InputError
+from tsasr.hardware import choose_device, choose_dtype
 from tsasr.recognizers.base import ModelOptions
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: torch finds no GPU")
-    return torch.device(name)
-
-
-def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively; emulated, it is many times slower than float32."""
-    if precision != "auto":
-        return {"float32": torch.float32, "bfloat16": torch.bfloat16}[precision]
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.bfloat16 if native else torch.float32
 
 
 class Pretrained:
@@ -58,6 +39,3 @@ class Pretrained:
 
     def model(self, loader: Any, **options: Any) -> Any:
         return self.load(loader, dtype=self.dtype, **options).to(self.device).eval()
-
-    def batch_seconds(self, on_cpu: float) -> float:
-        return on_cpu if self.device.type == "cpu" else 600.0

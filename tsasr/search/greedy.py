@@ -1,54 +1,51 @@
-"""Batched greedy search for token-and-duration transducers (Xu et al., ICML 2023)."""
+"""Batched greedy search for RNN-T and TDT (Xu et al., ICML 2023)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-State = tuple[Tensor, ...]  # each (layers, N, dim)
+from tsasr.search.base import Emission, Transducer, move
+
+WINDOW = 8  # frames that an RNN-T joins at once. Most are blank, and the predictor changes only after a token.
 
 
-class Transducer(Protocol):
-    blank: int  # the last token; the duration logits follow it
-    durations: Sequence[int]
-    max_symbols: int  # per frame
+class Greedy:
+    """`bias` is added to the token logits."""
 
-    def predict(self, tokens: Tensor, state: State | None) -> tuple[Tensor, State]:
-        """The predictor's output (N, dim) after one more token (N,)."""
+    def __init__(self, model: Transducer, bias: Tensor, rows: int) -> None:
+        self.model, self.bias = model, bias
+        self.predicted, self.state = model.predict(torch.full((rows,), model.blank, device=bias.device), None)
+        self.frames, self.stalled, self.given = [0] * rows, [0] * rows, [0] * rows
 
-    def join(self, encoded: Tensor, predicted: Tensor) -> Tensor:
-        """Logits (N, tokens + durations)."""
+    def advance(self, encoded: Tensor, lengths: Sequence[int]) -> list[list[Emission]]:
+        model, frames, count = self.model, self.frames, len(self.bias)
+        offsets, self.given = self.given, [given + length for given, length in zip(self.given, lengths, strict=True)]
+        ahead = torch.arange(1 if model.durations else WINDOW, device=encoded.device)
+        results: list[list[Emission]] = [[] for _ in lengths]
+        while rows := [row for row, given in enumerate(self.given) if frames[row] < given]:
+            index, first = ahead.new_tensor([rows, [frames[row] - offsets[row] for row in rows]])[..., None]
+            window = encoded[index, (first + ahead).clamp(max=encoded.shape[1] - 1)]
+            logits = model.join(window, self.predicted[index])
+            best = (logits[..., :count] + self.bias).argmax(-1).tolist()
+            choices = logits[:, 0, count:].argmax(-1).tolist() if model.durations else []
+            spoke = {}
+            for place, row in enumerate(rows):
+                duration = model.durations[choices[place]] if choices else 0
+                for token in best[place][: self.given[row] - frames[row]]:
+                    start = frames[row]
+                    step, self.stalled[row] = move(model, token == model.blank, duration, self.stalled[row])
+                    frames[row] += step
+                    if token != model.blank:
+                        results[row].append(Emission(token, start, start + max(duration, 1)))
+                        spoke[row] = token
+                        break
+            if spoke:
+                index, tokens = ahead.new_tensor([list(spoke), list(spoke.values())])
+                self.predicted[index], advanced = model.predict(tokens, tuple(s[:, index] for s in self.state))
+                for old, new in zip(self.state, advanced, strict=True):
+                    old[:, index] = new
+        return results
 
-
-class Emission(NamedTuple):
-    token: int
-    start: int  # frames
-    end: int
-
-
-def greedy_search(model: Transducer, encoded: Tensor, lengths: Sequence[int], bias: Tensor) -> list[list[Emission]]:
-    """The best tokens for encoder output (N, T, dim). `bias` is added to the token logits."""
-    device = encoded.device
-    predicted, state = model.predict(torch.full((len(lengths),), model.blank, device=device), None)
-    results: list[list[Emission]] = [[] for _ in lengths]
-    frames, stalled = [0] * len(lengths), [0] * len(lengths)
-    while rows := [row for row, length in enumerate(lengths) if frames[row] < length]:
-        logits = model.join(encoded[rows, [frames[row] for row in rows]], predicted[rows])
-        tokens = (logits[:, : model.blank + 1] + bias).argmax(-1)
-        choices = logits[:, model.blank + 1 :].argmax(-1)
-        spoke = []
-        for row, token, choice in zip(rows, tokens.tolist(), choices.tolist(), strict=True):
-            step = model.durations[choice]
-            if token != model.blank:
-                results[row].append(Emission(token, frames[row], frames[row] + max(step, 1)))
-                spoke.append(row)
-            if step == 0 and (token == model.blank or stalled[row] + 1 >= model.max_symbols):
-                step = 1
-            stalled[row] = 0 if step else stalled[row] + 1
-            frames[row] += step
-        if spoke:
-            predicted[spoke], advanced = model.predict(tokens[tokens != model.blank], tuple(s[:, spoke] for s in state))
-            for old, new in zip(state, advanced, strict=True):
-                old[:, spoke] = new
-    return results
+    def finish(self) -> list[list[Emission]]:
+        return [[] for _ in self.frames]

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from transformers.audio_utils import mel_filter_bank
 
+from tsasr.hardware import choose_device
 from tsasr.recognizers import RATE
-from tsasr.recognizers.pretrained import choose_device
 from tsasr.speakers.pitch import pitch_around
 from tsasr.speakers.weights import voice_weights
 

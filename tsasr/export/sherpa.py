@@ -1,0 +1,69 @@
+"""Tracing, quantising and writing."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+
+from gss.errors import InputError
+from gss.io.files import StrPath
+from tsasr.data.directory import new_folder
+from tsasr.export.graphs import Graph, graphs
+from tsasr.models.config import Mode
+from tsasr.models.store import load_model
+from tsasr.optional import need
+
+OPSET = 18
+
+
+def export(model: StrPath, out: StrPath, mode: Mode | None = None, int8: bool = False, force: bool = False) -> None:
+    """Write encoder.onnx, decoder.onnx, joiner.onnx and tokens.txt. With `int8`, the names end in .int8.onnx."""
+    for module in ("onnx", "onnxscript", "onnxruntime"):
+        need(module, "tsasr export")
+    trained, units = load_model(model)
+    config = trained.config
+    mode = mode or ("streaming" if "streaming" in config.modes else "full")
+    if mode not in config.modes:
+        raise InputError(f"{model}: was not trained in the mode {mode}")
+    if config.predictor != "stateless" or config.durations:
+        raise InputError(f"{model}: sherpa-onnx needs a stateless predictor and no durations")
+    with new_folder(out, [model], force) as draft:
+        for name, graph in graphs(trained.requires_grad_(False), mode).items():
+            _write(graph, draft / f"{name}{'.int8' * int8}.onnx", int8)
+        tokens = "".join(f"{name} {number}\n" for number, name in enumerate(units.names))
+        (draft / "tokens.txt").write_text(tokens, "utf-8")
+        written = [path.name for path in draft.glob("*.onnx")]
+    for name in written:  # an earlier export in the other precision would be taken for this one's twin
+        Path(out, name.replace(".int8", "") if int8 else name.replace(".", ".int8.")).unlink(missing_ok=True)
+
+
+def _write(graph: Graph, path: Path, int8: bool) -> None:
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    examples, axes = zip(*graph.inputs.values(), strict=True)
+    logging.disable(logging.WARNING)  # both libraries give advice that does not apply
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                graph.module.eval(),
+                examples,
+                input_names=list(graph.inputs),
+                output_names=graph.outputs,
+                dynamic_shapes=axes,
+                opset_version=OPSET,
+                verbose=False,
+            )
+        assert program is not None
+        proto = program.model_proto
+        if int8:
+            del proto.graph.value_info[:]
+            quantize_dynamic(proto, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
+            proto = onnx.load(path)
+    finally:
+        logging.disable(logging.NOTSET)
+    for entry in (proto.graph, *proto.graph.node, *proto.graph.value_info, *proto.graph.input, *proto.graph.output):
+        del entry.metadata_props[:]  # stack traces, with the paths of this machine
+    onnx.helper.set_model_props(proto, {key: str(value) for key, value in graph.metadata.items()})
+    onnx.save(proto, path)

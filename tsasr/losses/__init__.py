@@ -1,0 +1,1 @@
+"""The pruned transducer loss, and the terms that a config can list."""

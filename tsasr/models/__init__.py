@@ -1,0 +1,1 @@
+"""Our Conformer transducer, and the folder that holds a trained one."""

@@ -1,0 +1,116 @@
+"""A model that `tsasr train` made."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from gss.errors import InputError
+from tsasr.hardware import batch_seconds, choose_device, choose_dtype
+from tsasr.models.attachments import NOTHING, Attached
+from tsasr.models.config import Mode
+from tsasr.models.features import BINS, fbank, whole_windows
+from tsasr.models.predictors import Stateless
+from tsasr.models.store import load_model
+from tsasr.models.timing import EDGE, FRAME_SECONDS, HOP, LOOKAHEAD, SUBSAMPLING, WINDOW, closing_silence
+from tsasr.optional import need
+from tsasr.recognizers.base import ModelOptions, Word
+from tsasr.search.base import Search
+from tsasr.search.decoder import Decoder
+from tsasr.search.fast_beam import FastBeam
+
+BLOCK = 256  # encoder frames that a stream takes at once, at most
+
+
+class _Decoder(Decoder):
+    """Adds k2's search."""
+
+    model: Any
+
+    def check(self) -> None:
+        if not isinstance(self.model.predictor, Stateless) or self.model.durations:
+            super().check()
+        if self.method == "fast_beam":
+            self.k2 = need("k2", "--search fast_beam")
+            if len(self.bias) ** self.model.config.context >= 2**31:
+                raise InputError("--search fast_beam: this model has more contexts than k2 can number")
+
+    def search(self, rows: int) -> Search:
+        if self.method != "fast_beam":
+            return super().search(rows)
+        model = self.model
+
+        def predict(contexts: torch.Tensor) -> Any:
+            return model.from_predictor(model.predictor.from_contexts(contexts))
+
+        return FastBeam(self.k2, model, self.bias, self.size, model.config.context, predict)
+
+
+class Conformer:
+    piece_seconds = 15.0
+    has_exact_times = False  # a token's time is when it was emitted
+    keeps_level = True
+
+    def __init__(self, options: ModelOptions) -> None:
+        self.device = choose_device(options.device)
+        self.dtype = torch.float32 if options.precision == "auto" else choose_dtype(options.precision, self.device)
+        model, units = load_model(options.model)
+        self.model = model.to(self.device, self.dtype)
+        if options.streaming and "streaming" not in model.config.modes:
+            raise InputError(f"{options.model}: was trained with full context only, so it cannot stream")
+        if options.streaming and options.search.method == "fast_beam":
+            raise InputError("--search fast_beam gives no words until the end, so it cannot stream; use --search beam")
+        self.is_streaming = options.streaming or "full" not in model.config.modes
+        self.step = SUBSAMPLING * model.config.chunk  # feature frames
+        self.batch_seconds = batch_seconds(self.device, on_cpu=120)
+        pieces = ["", *(name.replace("▁", " ") for name in units.names[1:])]
+        bias = torch.zeros(len(pieces), device=self.device)
+        bias[units.unknown] = -torch.inf
+        self.decoder = _Decoder(self.model, pieces, bias, FRAME_SECONDS, options.search)
+
+    @torch.inference_mode()
+    def recognize(self, clips: Sequence[np.ndarray], attached: Attached = NOTHING) -> list[list[Word]]:
+        mode: Mode = "streaming" if self.is_streaming else "full"
+        shortest = (SUBSAMPLING + LOOKAHEAD) * HOP
+        tails = [closing_silence(len(c), self.step) if self.is_streaming else max(shortest - len(c), 0) for c in clips]
+        features = [fbank(np.pad(clip, (0, tail))) for clip, tail in zip(clips, tails, strict=True)]
+        lengths = torch.tensor(list(map(len, features)), device=self.device)
+        padded = pad_sequence(features, True).to(self.device, self.dtype)
+        encoded, lengths = self.model.encode(padded, lengths, mode, attached)
+        return self.decoder.words(encoded, lengths.tolist())
+
+    def listen(self, attached: Attached = NOTHING) -> "Listener":
+        return Listener(self, attached)
+
+
+class Listener:
+    """One stream at 16 kHz. It holds less than a chunk of audio, and the encoder's and the search's states."""
+
+    @torch.inference_mode()
+    def __init__(self, recognizer: Conformer, attached: Attached) -> None:
+        self.recognizer, self.attached = recognizer, attached
+        self.cache, self.search = recognizer.model.encoder.empty_cache(), recognizer.decoder.search(1)
+        self.held, self.heard = np.zeros(0, np.float32), 0
+
+    @torch.inference_mode()
+    def push(self, samples: np.ndarray) -> list[Word]:
+        recognizer, model = self.recognizer, self.recognizer.model
+        self.held = np.concatenate([self.held, samples])
+        if self.heard < EDGE <= self.heard + len(samples):
+            self.held = np.pad(self.held, (EDGE, 0), "symmetric")
+        self.heard += len(samples)
+        step, overlap, emissions = recognizer.step * HOP, (LOOKAHEAD - 1) * HOP + WINDOW, []
+        while (chunks := min((len(self.held) - overlap) // step, max(BLOCK // model.config.chunk, 1))) > 0:
+            features = whole_windows(self.held[: chunks * step + overlap]).view(1, -1, BINS)
+            self.held = self.held[chunks * step :]
+            frames = model.encoder.subsampling(features.to(recognizer.device, recognizer.dtype), self.attached)
+            frames, self.cache = model.encoder.step(frames, self.cache, self.attached)
+            for chunk in model.project(frames, self.attached).split(model.config.chunk, 1):
+                emissions += self.search.advance(chunk, [model.config.chunk])[0]
+        return recognizer.decoder.timed(emissions)
+
+    def finish(self) -> list[Word]:
+        last = self.push(np.zeros(closing_silence(self.heard, self.recognizer.step), np.float32))
+        return last + self.recognizer.decoder.timed(self.search.finish()[0])

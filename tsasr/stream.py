@@ -1,0 +1,84 @@
+"""Recognition while the audio arrives."""
+
+import io
+import wave
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import soxr
+
+from gss.errors import InputError
+from gss.io.audio import finite
+from tsasr.recognizers.base import RATE, ModelOptions, Recognizer, Word, load_recognizer
+
+BLOCK = 2**16  # bytes read at once, at most
+OTHER_FORMATS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"NIST", b"RF64", b"\x1aE\xdf\xa3")
+
+
+class Stream:
+    """Takes audio in pieces of any size, in constant memory, and gives pieces of text that never change.
+
+    A piece that starts a word starts with a space. Several streams can share a recogniser.
+    """
+
+    def __init__(self, model: ModelOptions | Recognizer, rate: int = RATE) -> None:
+        recognizer: Any = load_recognizer(replace(model, streaming=True)) if isinstance(model, ModelOptions) else model
+        if not getattr(recognizer, "is_streaming", False):
+            raise InputError("this recogniser does not stream; load it with ModelOptions(..., streaming=True)")
+        self._listener = recognizer.listen()
+        self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
+
+    def push(self, samples: np.ndarray) -> list[Word]:
+        """The text that is newly certain after these mono samples, which are floats within [-1, 1] or 16-bit."""
+        samples = np.asarray(samples)
+        if samples.ndim != 1 or (samples.dtype.kind != "f" and samples.dtype != np.int16):
+            raise InputError(f"a stream takes one channel of floats or int16, not {samples.dtype} {samples.shape}")
+        return self._hear(finite(samples / 2**15 if samples.dtype == np.int16 else samples), is_last=False)
+
+    def finish(self) -> list[Word]:
+        """The rest of the text."""
+        pieces = self._hear(np.zeros(0), is_last=True) + self._listener.finish()
+        self._listener = None
+        return list(pieces)
+
+    def _hear(self, samples: np.ndarray, is_last: bool) -> list[Word]:
+        if self._listener is None:
+            raise InputError("this stream has finished; start another")
+        samples = samples.astype(np.float32)
+        return list(
+            self._listener.push(self._resampler.resample_chunk(samples, is_last) if self._resampler else samples)
+        )
+
+
+def transcribe_pipe(pipe: io.BufferedReader, recognizer: Recognizer, rate: int = RATE) -> Iterator[Word]:
+    """Pieces of text for a 16-bit WAV stream, or for bare little-endian 16-bit mono samples at `rate`."""
+    held, channels = pipe.read(4), 1
+    if held == b"RIFF":
+        held, (rate, channels) = b"", _read_wav_header(pipe)
+    elif held.startswith(OTHER_FORMATS):
+        raise InputError("standard input: is neither WAV nor bare samples; convert it, or give the file's name")
+    stream = Stream(recognizer, rate)
+    while True:
+        whole = len(held) - len(held) % (2 * channels)
+        yield from stream.push(np.frombuffer(held[:whole], "<i2").reshape(-1, channels).mean(1) / 2**15)
+        if not (more := pipe.read1(BLOCK)):
+            break
+        held = held[whole:] + more
+    yield from stream.finish()
+
+
+def _read_wav_header(pipe: io.BufferedReader) -> tuple[int, int]:
+    """The rate and the channels, reading from after RIFF up to the samples. The lengths in a live header are false."""
+    header = b"RIFF" + pipe.read(8)
+    while len(opening := pipe.read(8)) == 8 and opening[:4] != b"data" and len(header) < BLOCK:
+        size = int.from_bytes(opening[4:], "little")
+        header += opening + pipe.read(min(size + size % 2, BLOCK))
+    try:
+        with wave.open(io.BytesIO(b"RIFF\xff\xff\xff\x7f" + header[8:] + opening)) as file:
+            if file.getsampwidth() == 2 and file.getframerate() >= 1000:
+                return file.getframerate(), file.getnchannels()
+    except (EOFError, RuntimeError, wave.Error):
+        pass
+    raise InputError("standard input: is not a WAV stream of 16-bit PCM; convert it, or give the file's name")

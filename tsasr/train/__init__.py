@@ -1,0 +1,1 @@
+"""`tsasr train`: the one trainer."""

@@ -29,4 +29,5 @@ for job in $(seq "$nj"); do
   cat "$out/split/text.$job"
 done | LC_ALL=C sort >"$out/split/all"
 record_history decode "$data" "$out" "$out"/log/decode.*.log
+[[ ! -f $folder/train.history ]] || cp -- "$folder/train.history" "$out"
 mv "$out/split/all" "$out/text"

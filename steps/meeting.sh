@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The pipeline of every meeting recipe: compare close-talk microphones, one distant microphone, and GSS.
-# Stages: 0 environment, 1 prepare, 2 diarize, 3 separate, 4 decode, 5 score, 6 ablations, 7 table and report.
+# Stages: 0 environment, 1 prepare, 2 diarize, 3 separate, 4 decode, 5 score, 6 ablations, 7 table and report;
+# with --train true, 8 training data, 9 train, 10 test the trained model.
 #
 # Usage: egs/NAME/run.sh --corpus DIR [options]
 set -euo pipefail
@@ -10,7 +11,7 @@ corpus=""                           # the corpus's folder
 part=""                             # of the corpus
 work=""                             # folder for all that is written; by default, egs/NAME/work/PART
 stage=0                             # first stage to run
-stop_stage=7                        # last stage to run
+stop_stage=10                       # last stage to run
 nj=1                                # parallel jobs
 diarizer=oracle                     # also spatial, clustering or an RTTM file; several, with commas between
 crop=false                          # diarize only from a recording's first true turn to its last
@@ -29,6 +30,10 @@ ablations=false                     # also run GSS with each of the next two lis
 ablate_channels="2 4 8"             # numbers of microphones
 ablate_iterations="1 2 4 10 20"     # numbers of EM iterations
 report=""                           # the recording that report.html shows; by default, the first
+train=false                         # also train a Conformer on close-talk, reverberated, distant and GSS audio
+train_part=train                    # of the corpus
+train_config=""                     # by default, egs/ami/conf/train.toml
+processes=1                         # of training; one for each GPU
 recipe=""                           # the name under egs/ and local/
 . parse_options.sh
 . stages.sh
@@ -55,6 +60,12 @@ done
 work=${work:-$TSASR_ROOT/egs/$recipe/work/$part}
 make_work
 steps=$TSASR_ROOT/steps data=$work/data
+
+# Arguments: a name, a part of the corpus, and the folder for its data directories.
+prepare() {
+  once "$1" --input "$corpus" --input "$TSASR_ROOT/local/$recipe/prepare.py" --output "$3" -- \
+    "$steps/prepare.sh" --tolerance "$tolerance" "$recipe" "$corpus" "$2" "$3"
+}
 
 # Arguments: a name, a data directory, and more options of 'gss enhance cuts'.
 separate() {
@@ -91,8 +102,7 @@ if begin 0 environment; then
 fi
 
 if begin 1 prepare; then
-  once prepare --input "$corpus" --input "$TSASR_ROOT/local/$recipe/prepare.py" --output "$data" -- \
-    "$steps/prepare.sh" --tolerance "$tolerance" "$recipe" "$corpus" "$part" "$data"
+  prepare prepare "$part" "$data"
 fi
 
 if [[ ${#names[@]} -gt 0 ]] && begin 2 diarize; then
@@ -170,4 +180,33 @@ if begin 7 "table and report"; then
   [[ ! -f $published ]] || results+=(--published "$published")
   echo
   tsasr results --title "$recipe, $part" -o "$work/RESULTS.md" "${results[@]}"
+fi
+
+$train || exit 0
+training=$work/train_data train_config=${train_config:-$TSASR_ROOT/egs/ami/conf/train.toml}
+
+if begin 8 "training data"; then
+  [[ -d $corpus ]] || fail "--corpus must name the corpus's folder, not '$corpus'"
+  prepare prepare_train "$train_part" "$training"
+  separate train "$training/array"
+fi
+
+if begin 9 train; then
+  once train --input "$training" --input "$work/audio/train" --input "$train_config" --output "$work/model" -- \
+    "$steps/train.sh" --processes "$processes" "$train_config" "$work/model" "$training"/{close,distant} \
+    "$work/audio/train" --reverberate "$training/close" --duration-tolerance "$tolerance"
+fi
+
+if begin 10 "test the trained model"; then
+  asr=tsasr model=$work/model
+  decode trained_close "$data/close"
+  decode trained_distant "$data/distant"
+  decode trained_gss "$work/audio/gss"
+  score trained_close "$data/close"
+  score trained_distant "$data/distant"
+  score trained_gss "$data/array"
+  echo
+  tsasr results --title "$recipe, $part, trained on $train_part" -o "$work/RESULTS-trained.md" \
+    --system close Close-talk "$work/decode/trained_close" \
+    --system distant "One distant microphone" "$work/decode/trained_distant" --system gss GSS "$work/decode/trained_gss"
 fi

@@ -24,3 +24,16 @@ def parakeet(tmp_path_factory):
     from tests.support.models import save_parakeet
 
     return save_parakeet(tmp_path_factory.mktemp("parakeet"))
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """A folder with train.toml, the data directories train and test, and the model that they give."""
+    from tests.support.tones import CONFIG, save_data
+    from tsasr.train.run import train
+
+    folder = tmp_path_factory.mktemp("tones")
+    (folder / "train.toml").write_text(CONFIG)
+    save_data(folder / "test", 20, seed=1)
+    train(folder / "train.toml", save_data(folder / "train", 150), folder / "model", device="cpu", say=len)
+    return folder

@@ -1,6 +1,8 @@
 """`tsasr latency`: how long after the end of speech a stream gives its last token (Yu et al., ICLR 2021)."""
 
+import json
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +11,12 @@ import numpy as np
 
 from gss.command import progress
 from gss.errors import InputError
-from gss.io.files import StrPath
+from gss.io.files import StrPath, read_text
 from tsasr.data.clips import open_clips, utterances_in
 from tsasr.models.timing import TAIL
 from tsasr.recognizers import RATE, ModelOptions, load_recognizer
 from tsasr.recognizers.pauses import FRAME, speech_end
+from tsasr.score.tables import markdown
 from tsasr.stream import Stream
 
 
@@ -22,6 +25,21 @@ class Latency(NamedTuple):
     p50: float  # seconds of audio, so that waiting for a chunk counts and computing does not
     p90: float
     real_time_factor: float
+
+    @classmethod
+    def read(cls, path: StrPath) -> "Latency":
+        try:
+            stored = json.loads(read_text(path))
+            return cls(int(stored["utterances"]), *(float(stored[name]) for name in cls._fields[1:]))
+        except (json.JSONDecodeError, KeyError, TypeError):
+            raise InputError(f"{path}: is not what 'tsasr latency --json' writes") from None
+
+
+def format_latencies(rows: Sequence[tuple[str, Latency]]) -> str:
+    cells = [["", "Latency in ms, 50th percentile", "90th", "Utterances", "Real-time factor"]]
+    for label, (count, *seconds, factor) in rows:
+        cells.append([label, *(f"{1000 * own:.0f}" if count else "-" for own in seconds), str(count), f"{factor:.3f}"])
+    return markdown(cells)
 
 
 def latency(data: StrPath, model: ModelOptions) -> Latency:
@@ -39,6 +57,5 @@ def latency(data: StrPath, model: ModelOptions) -> Latency:
             if spoke:
                 delays.append((spoke[-1] - speech_end(speech)) / RATE)
             advance(clip.length / RATE)
-    if not delays:
-        raise InputError(f"{data}: the model gave no words, so it has no latency")
-    return Latency(len(delays), *np.percentile(delays, [50, 90]).tolist(), spent * RATE / heard)  # type: ignore[call-arg]
+    median, high = np.percentile(delays or [np.nan], [50, 90]).tolist()
+    return Latency(len(delays), median, high, spent * RATE / max(heard, 1))

@@ -1,12 +1,13 @@
 """Recognition while the audio arrives."""
 
 import io
-import wave
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import soundfile
 import soxr
 
 from gss.errors import InputError
@@ -71,14 +72,13 @@ def transcribe_pipe(pipe: io.BufferedReader, recognizer: Recognizer, rate: int =
 
 def _read_wav_header(pipe: io.BufferedReader) -> tuple[int, int]:
     """The rate and the channels, reading from after RIFF up to the samples. The lengths in a live header are false."""
-    header = b"RIFF" + pipe.read(8)
+    header = pipe.read(8)[4:]
     while len(opening := pipe.read(8)) == 8 and opening[:4] != b"data" and len(header) < BLOCK:
         size = int.from_bytes(opening[4:], "little")
         header += opening + pipe.read(min(size + size % 2, BLOCK))
-    try:
-        with wave.open(io.BytesIO(b"RIFF\xff\xff\xff\x7f" + header[8:] + opening)) as file:
-            if file.getsampwidth() == 2 and file.getframerate() >= 1000:
-                return file.getframerate(), file.getnchannels()
-    except (EOFError, RuntimeError, wave.Error):
-        pass
+    body = header + opening[:4] + bytes(4)
+    with suppress(soundfile.LibsndfileError):
+        found = soundfile.info(io.BytesIO(b"RIFF" + len(body).to_bytes(4, "little") + body))
+        if found.subtype == "PCM_16" and found.samplerate >= 1000:
+            return found.samplerate, found.channels
     raise InputError("standard input: is not a WAV stream of 16-bit PCM; convert it, or give the file's name")

@@ -17,7 +17,9 @@ from gss.io.records import Recording
 from tsasr.data.directory import new_folder
 
 WORDS = "zero one two three four five six seven eight nine".split()
+PARTS = ("train", "dev", "test")
 RATE = 8000
+USES = 11  # of each recording
 LONGEST = 8  # digits
 NOISE = 10 ** (-70 / 20)  # under the whole string, so that digital silence does not mark where the words are
 
@@ -26,7 +28,7 @@ Digit = tuple[str, np.ndarray]
 
 def read_digits(corpus: Path) -> dict[str, dict[str, list[Digit]]]:
     """By part and speaker. Takes 0 to 4 are the corpus's test split, and 5 to 9 are kept for tuning."""
-    parts: dict[str, dict[str, list[Digit]]] = {part: defaultdict(list) for part in ("train", "dev", "test")}
+    parts: dict[str, dict[str, list[Digit]]] = {part: defaultdict(list) for part in PARTS}
     for path in sorted(corpus.rglob("*")):
         if name := re.fullmatch(r"(\d)_([^\W_]+)_(\d+)\.(wav|flac)", path.name, re.IGNORECASE):
             audio, take = Audio(Recording(path.stem, (path,)), RATE), int(name[3])
@@ -38,9 +40,9 @@ def read_digits(corpus: Path) -> dict[str, dict[str, list[Digit]]]:
     return parts
 
 
-def strings(digits: list[Digit], uses: int, rng: np.random.Generator) -> Iterator[Digit]:
-    """Texts and their audio, with each recording in `uses` places."""
-    order = [index for _ in range(uses) for index in rng.permutation(len(digits))]
+def strings(digits: list[Digit], rng: np.random.Generator) -> Iterator[Digit]:
+    """Texts and their audio."""
+    order = [index for _ in range(USES) for index in rng.permutation(len(digits))]
     while order:
         chosen = [digits[order.pop()] for _ in range(min(rng.integers(1, LONGEST + 1), len(order)))]
         pauses = [rng.uniform(0.05, 0.3), *rng.uniform(0, 0.15, len(chosen) - 1)]
@@ -52,15 +54,16 @@ def strings(digits: list[Digit], uses: int, rng: np.random.Generator) -> Iterato
 @click.command("prepare.py", cls=command.Script, context_settings=command.CONTEXT)
 @click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("out", type=Path)
-@click.option("--uses", type=click.IntRange(1), default=11, help="Strings that each recording is in.")
-def main(corpus: Path, out: Path, uses: int) -> None:
-    """Write the Kaldi directories OUT/train, OUT/dev and OUT/test."""
-    for seed, (part, speakers) in enumerate(read_digits(corpus).items()):
-        rng, folder = np.random.default_rng(seed), (out / part).resolve()
+@click.argument("parts", type=click.Choice(PARTS), nargs=-1)
+def main(corpus: Path, out: Path, parts: tuple[str, ...]) -> None:
+    """Write the Kaldi directory OUT/PART for each part, or for all three."""
+    found = read_digits(corpus)
+    for part in dict.fromkeys(parts or PARTS):
+        rng, folder, speakers = np.random.default_rng(PARTS.index(part)), (out / part).resolve(), found[part]
         tables: dict[str, dict[str, str]] = {"wav.scp": {}, "text": {}, "utt2spk": {}}
         with new_folder(folder, force=True) as draft:
             for speaker, digits in speakers.items():
-                for number, (text, samples) in enumerate(strings(digits, uses, rng)):
+                for number, (text, samples) in enumerate(strings(digits, rng)):
                     key = f"{speaker}-{part}{number:05d}"
                     write_flac(draft / "audio" / f"{key}.flac", samples, RATE)
                     for name, value in zip(tables, (f"{folder}/audio/{key}.flac", text, speaker), strict=True):

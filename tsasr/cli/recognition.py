@@ -1,5 +1,6 @@
 """`tsasr transcribe`, `latency`, `meeting` and `download`."""
 
+import json
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -99,14 +100,19 @@ def _print_stream(model: ModelOptions, rate: int) -> None:
 
 @click.command()
 @click.argument("data", type=Path)
+@click.option("--json", "json_path", type=Path, help="Also write the figures here.")
 @model_options
-def latency(data: Path, **options: Any) -> None:
+def latency(data: Path, json_path: Path | None, **options: Any) -> None:
     """Print how long after the end of speech a stream gives its last token, over the utterances of DATA."""
+    from tsasr.latency import format_latencies
     from tsasr.latency import latency as run_latency
 
-    count, median, high, factor = run_latency(data, _model(options))
-    click.echo("| Utterances | Latency, 50th percentile | 90th percentile | Real-time factor |\n|---:|---:|---:|---:|")
-    click.echo(f"| {count} | {1000 * median:.0f} ms | {1000 * high:.0f} ms | {factor:.3f} |")
+    if json_path:
+        command.check_output(json_path, [data])
+    result = run_latency(data, model := _model(options))
+    if json_path:
+        write_atomically(json_path, json.dumps(result._asdict(), indent=2) + "\n")
+    click.echo(format_latencies([(model.model, result)]), nl=False)
 
 
 @click.command()

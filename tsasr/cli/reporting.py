@@ -16,6 +16,7 @@ from tsasr.cli.scoring import WORD_METRICS, normalize_option
 @click.option("--published", type=Path, help="'KEY FIGURE' lines, and 'source WHOSE'.")
 @click.option("--ablation", "ablations", metavar="AXIS COUNT DIR", type=(str, int, Path), multiple=True)
 @click.option("--diarizer", "diarizers", metavar="LABEL TURNS DIR GSS_DIR", type=(str, Path, Path, Path), multiple=True)
+@click.option("--latency", "latencies", metavar="LABEL FILE", type=(str, Path), multiple=True)
 def results(out: Path, **options: Any) -> None:
     """Write the tables of a recipe from the folders that steps/score.sh wrote to, and print the main ones."""
     from tsasr.report.results import results as run_results

@@ -59,7 +59,11 @@ def _write(graph: Graph, path: Path, int8: bool) -> None:
         proto = program.model_proto
         if int8:
             del proto.graph.value_info[:]
-            quantize_dynamic(proto, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
+            stacked = {tensor.name for tensor in proto.graph.initializer if len(tensor.dims) > 2}
+            exact = [node.name for node in proto.graph.node if stacked.intersection(node.input)]
+            # On a CPU without VNNI, products of the full range of 8 bits can saturate.
+            options = {"per_channel": True, "reduce_range": True, "nodes_to_exclude": exact}
+            quantize_dynamic(proto, path, ["MatMul", "Gather"], **options)
             proto = onnx.load(path)
     finally:
         logging.disable(logging.NOTSET)

@@ -1,31 +1,45 @@
-"""Kaldi's log mel filter bank with the settings of Lhotse, icefall and sherpa-onnx."""
+"""Kaldi's log mel filter bank, with the settings of Lhotse, icefall and sherpa-onnx.
 
-import warnings
-from functools import cache
-from typing import Any
+Lhotse's extractor gives the same numbers, but takes longer to import and to run than a small model takes to decode.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tsasr.models.timing import EDGE, HOP, WINDOW
+from tsasr.recognizers.base import RATE
 
 BINS = 80
-FLOOR = float(np.log(np.finfo(np.float32).eps))  # what digital silence gives
+FFT = 512
+BAND = (20, 7600)  # Hz
+EMPHASIS = 0.97
+LEAST = float(np.finfo(np.float32).eps)
+FLOOR = float(np.log(LEAST))  # what digital silence gives
 
 
-@cache
-def _extractor() -> Any:
-    from lhotse.features.kaldi.layers import Wav2LogFilterBank
+def _triangles() -> Tensor:
+    """Weights (2 (FFT / 2 + 1), BINS) for the squares of each bin's real and imaginary part."""
+    mels = np.log1p(np.fft.rfftfreq(FFT, 1 / RATE) / 700)
+    corners = np.linspace(*np.log1p(np.array(BAND) / 700), BINS + 2)
+    weights = 1 - np.abs(mels[:, None] - corners[1:-1]) / (corners[1] - corners[0])
+    return torch.from_numpy(weights.clip(0).repeat(2, 0)).float()
 
-    with torch.inference_mode(False), warnings.catch_warnings(action="ignore"):  # about its own manifests
-        return Wav2LogFilterBank(num_filters=BINS, snip_edges=True)
+
+_TRIANGLES = _triangles()
+_POVEY = (np.hanning(WINDOW) ** 0.85).astype(np.float32)
 
 
 def whole_windows(samples: np.ndarray) -> Tensor:
     """Features (T, BINS) of the windows that lie wholly inside the samples."""
-    features: Tensor = _extractor()(torch.from_numpy(samples.astype(np.float32))[None])[0]
-    return features
+    samples = samples.astype(np.float32, copy=False)
+    # The window is 0 at a frame's first sample, so pre-emphasis can be done once for all frames.
+    emphasised = samples - np.float32(EMPHASIS) * np.roll(samples, 1)
+    raw, frames = (np.lib.stride_tricks.sliding_window_view(own, WINDOW)[::HOP] for own in (samples, emphasised))
+    padded = np.zeros((len(frames), FFT), np.float32)
+    np.multiply(frames - (1 - EMPHASIS) * raw.mean(1, keepdims=True), _POVEY, out=padded[:, :WINDOW])
+    squares = torch.view_as_real(torch.fft.rfft(torch.from_numpy(padded))).square_().flatten(1)
+    return (squares @ _TRIANGLES).clamp_(min=LEAST).log_()
 
 
 def fbank(samples: np.ndarray) -> Tensor:

@@ -1,5 +1,8 @@
 """The whole model: a Conformer, a predictor, a joiner, and the heads that only training uses."""
 
+import math
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -9,6 +12,8 @@ from tsasr.models.conformer import Conformer
 from tsasr.models.predictors import Recurrent, Stateless
 from tsasr.models.timing import subsampled
 from tsasr.search.base import State
+
+BLANK_ODDS = 8
 
 
 class ConformerTransducer(nn.Module):
@@ -27,6 +32,10 @@ class ConformerTransducer(nn.Module):
         self.simple_encoder = nn.Linear(config.dim, units)
         self.simple_predictor = nn.Linear(config.predictor_dim, units)
         self.ctc = nn.Linear(config.dim, units) if config.ctc else None
+        # Most frames are blank. An encoder that had to learn that first would learn to give a constant.
+        with torch.no_grad():
+            for head in filter(None, (self.output, self.simple_encoder, self.ctc)):
+                head.bias[self.blank] = math.log(BLANK_ODDS * units)
 
     def encode(
         self, features: Tensor, lengths: Tensor, mode: Mode, attached: Attached = NOTHING

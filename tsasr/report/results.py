@@ -10,10 +10,11 @@ from statistics import fmean
 from gss.errors import InputError
 from gss.io.files import read_lines, write_atomically
 from gss.io.kaldi import read_table
+from tsasr.latency import Latency, format_latencies
 from tsasr.score.scoring import Score
 from tsasr.score.tables import common_metric, escape, format_interval, format_rate, markdown, read_score, unit_name
 
-STEPS = ("prepare", "diarize", "separate", "decode", "score")
+STEPS = ("prepare", "diarize", "separate", "train", "decode", "score")
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,13 @@ def results(
     published: Path | None = None,
     ablations: Sequence[tuple[str, int, Path]] = (),
     diarizers: Sequence[tuple[str, Path, Path, Path]] = (),
+    latencies: Sequence[tuple[str, Path]] = (),
 ) -> str:
     """Write the page, with each ablation's plot beside it, and return its main tables.
 
     A system is a key, a label and a folder; a point of an ablation is its axis, its value and a folder. A diarizer
-    is a label, the folder of its turns, and those of their scores without and with GSS.
+    is a label, the folder of its turns, and those of their scores without and with GSS. A latency is a label
+    and the file of `tsasr latency --json`.
     """
     main = [System.read(*system) for system in systems]
     axes = defaultdict(list)
@@ -86,6 +89,9 @@ def results(
         table = _by_diarizer([label for label, *_ in diarizers], pairs)
         first, page = f"{first}\n{table}", [*page, "## Diarizers\n", table]
         labelled += [(system.label, system) for _, *both in pairs for system in both]
+    if latencies:
+        table = format_latencies([(label, Latency.read(path)) for label, path in latencies])
+        first, page = f"{first}\n{table}", [*page, "## Latency\n", table]
     page += [f"## {metric} by group\n", _by_group(main)]
     for axis, points in axes.items():
         from tsasr.report.plots import plot
@@ -112,9 +118,10 @@ def _table(corner: str, systems: Sequence[System], theirs: dict[str, str]) -> st
         unit_name(metric): [str(system.score.total.counts.words) for system in systems],
     }
     if theirs:
-        columns["Published (theirs)"] = [theirs.get(system.key, "-") for system in systems]
-    for header, step in (("Separation", "separate"), ("Decoding", "decode")):
-        columns[header] = [system.steps[step].compute if step in system.steps else "-" for system in systems]
+        columns["Published (theirs)"] = [theirs.get(system.key.lower(), "-") for system in systems]
+    for header, step in (("Separation", "separate"), ("Training", "train"), ("Decoding", "decode")):
+        if any(step in system.steps for system in systems):
+            columns[header] = [system.steps[step].compute if step in system.steps else "-" for system in systems]
     return markdown([list(columns), *zip(*columns.values(), strict=True)])
 
 

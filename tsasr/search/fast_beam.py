@@ -20,6 +20,8 @@ class FastBeam:
         self.k2, self.model, self.bias, self.predict = k2, model, bias.clamp(min=-1e4), predict
         self.config = k2.RnntDecodingConfig(len(bias), context, BEAM, 8 * size, 2 * size)
 
+    @torch.inference_mode(False)  # k2 reads the version counters that inference tensors lack
+    @torch.no_grad()
     def advance(self, encoded: Tensor, lengths: Sequence[int]) -> list[list[Emission]]:
         k2, self.rows = self.k2, len(lengths)
         graph = k2.trivial_graph(len(self.bias) - 1, device=encoded.device)

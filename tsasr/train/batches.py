@@ -36,12 +36,15 @@ def plan(examples: Sequence[Example], seconds: float, seed: int) -> list[list[in
 
     order = np.random.default_rng(seed).permutation(len(examples)).tolist()
     cuts = CutSet([MonoCut(str(index), 0, examples[index].segment.duration, 0) for index in order])
-    buckets = int(np.clip(sum(cut.duration for cut in cuts) / seconds // 4, 1, min(BUCKETS, len(cuts))))
+    # Each bucket holds as much audio as the others, and enough for a few batches.
+    durations = np.sort([cut.duration for cut in cuts])
+    marks = np.linspace(0, durations.sum(), int(np.clip(durations.sum() / seconds // 4, 1, BUCKETS)) + 1)
+    edges = np.unique(np.interp(marks[1:], durations.cumsum(), durations)) + 1e-6
     with warnings.catch_warnings(action="ignore"):  # of a manifest held in memory, and of a batch of one long cut
         sampler = DynamicBucketingSampler(
             cuts,
             max_duration=seconds,
-            num_buckets=buckets,
+            duration_bins=edges.tolist(),
             shuffle=True,
             seed=seed,
             buffer_size=max(len(cuts), 100),

@@ -117,14 +117,15 @@ def test_a_bad_utterance_leaves_the_others_alone(name, poison):
 
 
 @pytest.mark.parametrize("shapes", [[(120, 30), (80, 25), (40, 0), (9, 2)], [(4, 19), (10, 3)], [(5, 1)], [(5, 0)]])
-def test_matches_k2(shapes):
+@pytest.mark.parametrize("penalty", [0.0, 0.02])
+def test_matches_k2(shapes, penalty):
     pytest.importorskip("k2")
     targets, acoustic, language = problem(shapes, units=50)
-    k2 = choose_loss("k2", CPU)
-    (theirs, band), (ours, _) = (backend.simple(acoustic, language, targets) for backend in (k2, Native()))
+    k2 = choose_loss("k2", CPU, delay_penalty=penalty)
+    (theirs, band), (ours, _) = (backend.simple(acoustic, language, targets) for backend in (k2, Native(penalty)))
     assert_same(ours.values, theirs.values, acoustic, language)
     logits = torch.randn(*band.shape, 50, requires_grad=True)
-    assert_same(*(backend.pruned(logits, targets, band).values for backend in (Native(), k2)), logits)
+    assert_same(*(backend.pruned(logits, targets, band).values for backend in (Native(penalty), k2)), logits)
 
 
 @pytest.mark.parametrize("device", DEVICES)

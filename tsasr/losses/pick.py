@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,7 +26,10 @@ class _Pick(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, outer: Tensor) -> tuple[Tensor, None]:
         logits, index = context.saved_tensors
-        gradient = logits.new_empty(logits.shape)
+        if logits.is_cpu:  # NumPy asks for huge pages, and the first touch of small ones costs more than the arithmetic
+            gradient = torch.from_numpy(np.empty(logits.nbytes, np.uint8)).view(logits.dtype).view(logits.shape)
+        else:
+            gradient = logits.new_empty(logits.shape)
         for block, chosen, weights, out in _blocks(logits, index, outer, gradient):
             torch.mul(block.softmax(-1, outer.dtype), -weights.sum(-1, keepdim=True), out=out)
             out.scatter_add_(-1, chosen, weights.to(out.dtype))

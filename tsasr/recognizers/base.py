@@ -42,7 +42,7 @@ class SearchOptions:
     method: str = "auto"  # beam if there are phrases or a language model, and otherwise greedy
     beam: int = 4  # hypotheses
     phrases: StrPath | None = None  # a file with one on each line
-    phrase_weight: float = 1.0  # nats for each letter
+    phrase_weight: float = 1.6  # nats for each letter
     lm: StrPath | None = None  # an ARPA file
     lm_weight: float = 0.2
     lm_bonus: float = 1.0  # nats for each of its words

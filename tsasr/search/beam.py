@@ -15,7 +15,7 @@ from tsasr.search.base import Emission, State, Transducer, move
 
 CANDIDATES = 16  # tokens that may follow a hypothesis
 DURATIONS = 2  # the likeliest are tried
-MARGIN = 12.0  # nats behind the best, beyond which nothing is kept
+MARGIN = 10.0  # nats behind the best, beyond which nothing is kept
 PATIENCE = 100  # frames that a stream leaves a token undecided, at most
 
 

@@ -13,7 +13,7 @@ from gss.io.files import StrPath, read_lines
 from tsasr.search.spelling import fold
 
 LONGEST = 200  # characters in a phrase
-FREE = 2  # the first letters earn nothing, since nearly any word begins like some phrase
+FREE = 1  # letters that earn nothing, since nearly any word begins like some phrase
 
 
 class Match(NamedTuple):

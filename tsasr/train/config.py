@@ -54,6 +54,7 @@ class TrainingConfig(Settings):
     clip: Positive = 5  # the gradient's norm, per token
     average: Count = 5  # last epochs
     prune: Annotated[int, Field(ge=2)] = 5  # tokens in the band
+    delay_penalty: Weight = 0.01  # for each frame by which a token is later
     shift: Whole = 0  # frames by which distillation lets the stream follow the full context
     features: Literal["audio", "feats.scp"] = "audio"
     seed: Whole = 0

@@ -6,11 +6,11 @@
 set -euo pipefail
 . "$(dirname "$0")/../path.sh"
 
-python=""       # interpreter for a new environment; by default python3.11, or else python3
+python=""       # interpreter for a new environment; by default the one that .python-version names, or else python3
 . parse_options.sh
 
 cd "$TSASR_ROOT"
-version=$({ pwd; cat pyproject.toml requirements.txt; } | cksum)
+version=$({ pwd; cat .python-version pyproject.toml requirements.txt; } | cksum)
 missing=()
 for part in base "$@"; do
   marker=$TSASR_VENV/installed/$part
@@ -18,13 +18,15 @@ for part in base "$@"; do
 done
 [[ ${#missing[@]} -gt 0 ]] || exit 0
 
+wanted=$(<.python-version)
+is_recent() { "$1" -c 'import sys; sys.exit(sys.version_info < tuple(map(int, sys.argv[1].split("."))))' "$wanted"; }
 if [[ ! -x $TSASR_VENV/bin/pip ]]; then
-  [[ -n $python ]] || { python3.11 -V &>/dev/null && python=python3.11; } || python=python3
-  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    echo "$0: error: Python 3.11 or later is needed; name it with --python" >&2
-    exit 1
-  fi
+  [[ -n $python ]] || { "python$wanted" -V &>/dev/null && python=python$wanted; } || python=python3
+  is_recent "$python" || { echo "$0: error: Python $wanted is needed; name it with --python" >&2; exit 1; }
   "$python" -m venv "$TSASR_VENV"
+elif ! is_recent "$TSASR_VENV/bin/python"; then
+  echo "$0: error: $TSASR_VENV has a Python older than $wanted; delete that folder, and run this again" >&2
+  exit 1
 fi
 
 log=$TSASR_VENV/install.log

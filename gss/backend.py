@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gss.errors import InputError
 
-Array: TypeAlias = Any  # a NumPy or CuPy array
-T = TypeVar("T")
-R = TypeVar("R")
+type Array = Any  # a NumPy or CuPy array
 
 CPU_TILE_BYTES = 16 << 20  # about one core's share of the last-level cache
 MAX_THREADS = 8  # past this, Python's lock is the limit, and more jobs do better than more threads
@@ -38,7 +36,7 @@ def gpu_count() -> int:
         import cupy
 
         return int(cupy.cuda.runtime.getDeviceCount())
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         return 0
 
 
@@ -55,7 +53,7 @@ class Backend:
     pool: ThreadPoolExecutor | None = None
     tile_bytes: int = CPU_TILE_BYTES
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(self.pool.map(function, items) if self.pool else map(function, items))
 
     def tiles(self, start: int, stop: int, bytes_each: int) -> list[slice]:

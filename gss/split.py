@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gss.io.data import read_data
 from gss.io.files import StrPath, is_zipped
@@ -12,7 +12,6 @@ from gss.settings import Settings
 from gss.windows import Span, parts
 
 Cut = tuple[Segment, dict[str, Any]]
-T = TypeVar("T")
 
 
 def split(count: int, manifest: StrPath, out_dir: StrPath) -> list[Path]:
@@ -36,7 +35,7 @@ def split(count: int, manifest: StrPath, out_dir: StrPath) -> list[Path]:
     return paths
 
 
-def share(groups: Sequence[list[T]], sizes: Sequence[float], count: int) -> list[list[T]]:
+def share[T](groups: Sequence[list[T]], sizes: Sequence[float], count: int) -> list[list[T]]:
     """Whole groups, in order, as `count` lists of about equal size."""
     jobs: list[list[T]] = [[] for _ in range(count)]
     job, filled, left = 0, 0.0, sum(sizes)

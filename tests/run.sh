@@ -21,6 +21,15 @@ if [[ $# -gt 0 ]]; then
   exec pytest "$@"
 fi
 OMP_NUM_THREADS=1 pytest --numprocesses 2 --maxschedchunk 1  # the slow tests are neighbours, so deal them singly
-for scheduler in slurm sge; do
-  tests/cluster.sh "$scheduler" pytest -m scheduler tests/utils tests/egs/test_demo.py || [[ $? -eq 77 ]]
-done
+
+# These two mostly wait for their schedulers, so they run side by side.
+on_cluster() {
+  local output status=0
+  output=$(tests/cluster.sh "$1" pytest -m scheduler -p no:cacheprovider tests/utils tests/egs/test_demo.py 2>&1) || status=$?
+  echo "$output"
+  [[ $status -eq 0 || $status -eq 77 ]]
+}
+on_cluster slurm &
+slurm=$!
+on_cluster sge
+wait "$slurm"

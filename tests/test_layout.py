@@ -56,6 +56,17 @@ def test_examples_in_the_python_page_run(scene, tmp_path, monkeypatch):
     assert soundfile.info(tmp_path / "A.wav").frames == 48000
 
 
+def test_training_examples_in_the_python_page_run(tones, tmp_path, monkeypatch, capsys):
+    (tmp_path / "data").mkdir()
+    for name, source in {"data/train": "test", "data/dev": "test", "talk.wav": "test/u004.wav"}.items():
+        (tmp_path / name).symlink_to(tones / source)
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "python.md").read_text().split("## Training and export")[1]
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, {})
+    assert (tmp_path / "onnx" / "encoder.int8.onnx").exists() and "[True, True]" in capsys.readouterr().out
+
+
 def test_benchmark_compares_with_a_peer(room, scene, monkeypatch):
     monkeypatch.setenv("PATH", str(installed("gss").parent), prepend=":")
     (room / "dry").mkdir()

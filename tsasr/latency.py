@@ -27,11 +27,11 @@ class Latency(NamedTuple):
     real_time_factor: float
 
     @classmethod
-    def read(cls, path: StrPath) -> "Latency":
+    def read(cls, path: StrPath) -> Latency:
         try:
             stored = json.loads(read_text(path))
             return cls(int(stored["utterances"]), *(float(stored[name]) for name in cls._fields[1:]))
-        except (json.JSONDecodeError, KeyError, TypeError):
+        except json.JSONDecodeError, KeyError, TypeError:
             raise InputError(f"{path}: is not what 'tsasr latency --json' writes") from None
 
 

@@ -29,7 +29,7 @@ class Places(NamedTuple):
     sums: np.ndarray  # (K, F, D²), the weighted sums of their features
     chunks: np.ndarray  # (K,), how many went into each
 
-    def take(self, rows: np.ndarray | list[int]) -> "Places":
+    def take(self, rows: np.ndarray | list[int]) -> Places:
         return Places(self.sums[rows], self.chunks[rows])
 
 

@@ -53,7 +53,7 @@ def parse_seconds(value: str | float, what: str, place: str) -> float:
     """A time that is finite and not negative."""
     try:
         seconds = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         seconds = math.nan
     if not math.isfinite(seconds):
         raise InputError(f"{place}: the {what} is {value!r}, not a number of seconds such as 1.25")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gss.errors import InputError
 from gss.io.audio import Audio
@@ -12,12 +12,11 @@ from gss.io.files import StrPath, format_of, parse_seconds, read_lines, read_tex
 from gss.io.records import Data, Recording, Segment
 
 Entry = dict[str, Any]
-T = TypeVar("T")
 
 _SEGMENT_FIELDS = {"id", "recording_id", "start", "duration", "channel", "text", "speaker"}
 
 
-def read_json(path: StrPath, parse: Callable[[Entry, str], T], kind: str) -> Iterator[T]:
+def read_json[T](path: StrPath, parse: Callable[[Entry, str], T], kind: str) -> Iterator[T]:
     """`parse(entry, place)` for each object of a JSON list, or of a file of JSON lines."""
     if format_of(path) == ".json":
         try:

@@ -44,7 +44,7 @@ def strings(digits: list[Digit], rng: np.random.Generator) -> Iterator[Digit]:
     """Texts and their audio."""
     order = [index for _ in range(USES) for index in rng.permutation(len(digits))]
     while order:
-        chosen = [digits[order.pop()] for _ in range(min(rng.integers(1, LONGEST + 1), len(order)))]
+        chosen = [digits[order.pop()] for _ in range(min(int(rng.integers(1, LONGEST + 1)), len(order)))]
         pauses = [rng.uniform(0.05, 0.3), *rng.uniform(0, 0.15, len(chosen) - 1)]
         spoken = [np.pad(audio, (round(pause * RATE), 0)) for (_, audio), pause in zip(chosen, pauses, strict=True)]
         samples = np.pad(np.concatenate(spoken), (0, round(rng.uniform(0.05, 0.3) * RATE)))

@@ -97,7 +97,7 @@ def test_interval_matches_plain_resampling():
     errors = rng.binomial(words, 0.2)
     picks = rng.integers(300, size=(4000, 300))
     plain = np.percentile(100 * errors[picks].sum(1) / words[picks].sum(1), [2.5, 97.5])
-    np.testing.assert_allclose(bootstrap_interval(list(map(Counts, words, errors))), plain, atol=0.2)
+    np.testing.assert_allclose(bootstrap_interval(list(map(Counts, words, errors, strict=True))), plain, atol=0.2)
 
 
 turns = st.lists(st.tuples(st.sampled_from("ABC"), sentences), min_size=1, max_size=6)

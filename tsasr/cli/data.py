@@ -19,7 +19,7 @@ def data() -> None:
     """Check and rearrange data directories, in Lhotse's form or Kaldi's."""
 
 
-def describe(path: Path, directory: "Directory") -> None:
+def describe(path: Path, directory: Directory) -> None:
     hours = sum(segment.duration for segment in directory.segments) / 3600
     counts = len(directory.segments), len(directory.keys("speaker")), len(directory.recordings)
     click.echo("{}: {} utterances, {} speakers, {} recordings, {:.2f} hours".format(path, *counts, hours))

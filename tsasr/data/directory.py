@@ -35,7 +35,7 @@ class Directory:
     tables: dict[str, Table] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: StrPath, data: Data | None = None) -> "Directory":
+    def read(cls, path: StrPath, data: Data | None = None) -> Directory:
         """In Lhotse's form or Kaldi's. `data` is its recordings and segments, if they have been read."""
         path = Path(path)
         data = data or read_data(path)
@@ -53,7 +53,7 @@ class Directory:
         """The segments' IDs, speakers or recordings, in order."""
         return dict.fromkeys(getattr(segment, name) for segment in self.segments)
 
-    def only(self, segments: Iterable[Segment]) -> "Directory":
+    def only(self, segments: Iterable[Segment]) -> Directory:
         """With just these segments, and the recordings and rows that they use."""
         part = Directory({}, list(segments))
         part.recordings.update({key: self.recordings[key] for key in part.keys("recording")})

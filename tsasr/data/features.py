@@ -40,7 +40,7 @@ def load_entry(entry: str, place: str) -> Any:
                 return kaldiio.load_mat(entry)
     except OSError as error:
         raise InputError(f"{place}: {parts['path']}: {error.strerror}") from None
-    except (AssertionError, EOFError, MemoryError, RuntimeError, ValueError, struct.error):
+    except AssertionError, EOFError, MemoryError, RuntimeError, ValueError, struct.error:
         pass
     raise InputError(f"{place}: {entry} is damaged, or does not point at a Kaldi matrix")
 

@@ -59,6 +59,6 @@ def import_icefall(recogs: StrPath) -> dict[str, str]:
                 texts[key] = " ".join(ast.literal_eval(words))
             elif not found and ":\tref=" not in line:
                 raise ValueError
-        except (SyntaxError, TypeError, ValueError):
+        except SyntaxError, TypeError, ValueError:
             raise InputError(f"{place}: expected 'ID:<tab>hyp=[words]', as icefall writes it") from None
     return texts

@@ -15,7 +15,7 @@ class Utterance:
     words: list[Word]
 
     @classmethod
-    def of(cls, segment: Segment, words: Sequence[Word]) -> "Utterance":
+    def of(cls, segment: Segment, words: Sequence[Word]) -> Utterance:
         """From words that are timed from the start of the segment."""
         text = " ".join(word.text for word in words)
         return cls(replace(segment, text=text), shift(words, segment.start, segment.duration))

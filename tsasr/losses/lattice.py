@@ -84,7 +84,7 @@ def sum_paths(scores: Tensor, starts: Tensor, steps: Tensor, frames: Tensor, tok
 
     jobs = range(len(values)), frames.tolist(), tokens.tolist()
     if values.size < THREADED_SIZE:
-        totals = list(map(run, *jobs))
+        totals = list(map(run, *jobs, strict=True))
     else:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             totals = list(pool.map(run, *jobs))

@@ -34,7 +34,7 @@ class Options:
 class Pass:
     """One mode's way through the model."""
 
-    def __init__(self, forward: "Forward", mode: Mode) -> None:
+    def __init__(self, forward: Forward, mode: Mode) -> None:
         model, targets, options = forward.model, forward.targets, forward.options
         self.frames: Tensor = model.encoder(forward.subsampled, targets.frames, mode, forward.attached)
         self.encoded = model.project(self.frames, forward.attached)

@@ -1,7 +1,7 @@
 """The shape of a model."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -25,10 +25,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
-Table = TypeVar("Table", bound=Settings)
-
-
-def parse_settings(kind: type[Table], values: Any, place: Callable[[str], str]) -> Table:
+def parse_settings[Table: Settings](kind: type[Table], values: Any, place: Callable[[str], str]) -> Table:
     """`place` says where a key such as model.dim was given."""
     try:
         return kind.model_validate(values)

@@ -12,7 +12,7 @@ from tsasr.recognizers.base import RATE
 
 BINS = 80
 FFT = 512
-BAND = (20, 7600)  # Hz
+LOWEST, HIGHEST = 20, 7600  # Hz
 EMPHASIS = 0.97
 LEAST = float(np.finfo(np.float32).eps)
 FLOOR = float(np.log(LEAST))  # what digital silence gives
@@ -21,7 +21,7 @@ FLOOR = float(np.log(LEAST))  # what digital silence gives
 def _triangles() -> Tensor:
     """Weights (2 (FFT / 2 + 1), BINS) for the squares of each bin's real and imaginary part."""
     mels = np.log1p(np.fft.rfftfreq(FFT, 1 / RATE) / 700)
-    corners = np.linspace(*np.log1p(np.array(BAND) / 700), BINS + 2)
+    corners = np.linspace(np.log1p(LOWEST / 700), np.log1p(HIGHEST / 700), BINS + 2)
     weights = 1 - np.abs(mels[:, None] - corners[1:-1]) / (corners[1] - corners[0])
     return torch.from_numpy(weights.clip(0).repeat(2, 0)).float()
 

@@ -14,7 +14,7 @@ from gss.io.files import StrPath, read_text, write_atomically
 from tsasr.models.config import ModelConfig, parse_settings
 from tsasr.models.transducer import ConformerTransducer
 from tsasr.models.units import Units
-from tsasr.recognizers.base import OUR_FORMAT
+from tsasr.recognizers.base import OUR_FORMAT, RUN_RECORD
 
 VERSION = 1
 
@@ -50,7 +50,7 @@ def load_model(folder: StrPath) -> Trained:
     """On the CPU, in eval mode."""
     folder = Path(folder)
     path = folder / "config.json"
-    if not path.exists() and (folder / "training").is_dir():
+    if not path.exists() and (folder / RUN_RECORD).exists():
         raise InputError(f"{folder}: its training has not finished; run 'tsasr train' again to go on")
     try:
         stored = json.loads(read_text(path))

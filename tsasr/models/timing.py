@@ -1,7 +1,5 @@
 """How samples, feature frames and encoder frames line up."""
 
-from typing import TypeVar
-
 from tsasr.recognizers.base import RATE
 
 HOP, WINDOW = 160, 400  # samples
@@ -11,10 +9,8 @@ LOOKAHEAD = 3  # feature frames that an encoder frame needs beyond its own four
 FRAME_SECONDS = HOP * SUBSAMPLING / RATE
 TAIL = round(0.4 * RATE)  # samples of silence that end a stream, since a streaming model speaks late
 
-Lengths = TypeVar("Lengths")
 
-
-def subsampled(features: Lengths) -> Lengths:
+def subsampled[Lengths](features: Lengths) -> Lengths:
     """The encoder frames that so many feature frames give."""
     return (features - LOOKAHEAD) // SUBSAMPLING  # type: ignore[operator, return-value]
 

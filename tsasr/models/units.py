@@ -24,7 +24,7 @@ class Units:
         self.unknown: int = self.processor.unk_id()
 
     @classmethod
-    def read(cls, path: Path) -> "Units":
+    def read(cls, path: Path) -> Units:
         try:
             units = cls(path.read_bytes())
         except (OSError, RuntimeError) as error:
@@ -36,7 +36,7 @@ class Units:
         return units
 
     @classmethod
-    def learn(cls, texts: Sequence[str], kind: str, count: int) -> "Units":
+    def learn(cls, texts: Sequence[str], kind: str, count: int) -> Units:
         """At most `count` units, among them every character."""
         lines = [line for line in map(tidy, texts) if line]
         if not lines:

@@ -13,6 +13,7 @@ from gss.io.files import StrPath
 
 DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
 OUR_FORMAT = "tsasr-conformer"
+RUN_RECORD = "training/run.json"  # in a model's folder from the start of its training
 RATE = 16000
 SEARCHES = ("auto", "greedy", "beam", "fast_beam")
 WIDEST_BEAM = 256
@@ -74,7 +75,7 @@ def load_recognizer(options: ModelOptions | None = None, word_times: bool = True
     """Our Conformer, an ONNX transducer, Parakeet TDT, Whisper or wav2vec2. Whisper is faster without `word_times`."""
     options = options or ModelOptions()
     folder = Path(options.model)
-    if (folder / "training").is_dir() or _is_ours(folder / "config.json"):
+    if (folder / RUN_RECORD).is_file() or _is_ours(folder / "config.json"):
         from tsasr.recognizers.conformer import Conformer
 
         return Conformer(options)

@@ -36,7 +36,7 @@ class Clip(NamedTuple):
     read: Callable[[int, int], np.ndarray]
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Clip":
+    def of(cls, samples: np.ndarray) -> Clip:
         return cls(len(samples), lambda start, stop: samples[start:stop])
 
 

@@ -81,7 +81,7 @@ class Conformer:
         encoded, lengths = self.model.encode(padded, lengths, mode, attached)
         return self.decoder.words(encoded, lengths.tolist())
 
-    def listen(self, attached: Attached = NOTHING) -> "Listener":
+    def listen(self, attached: Attached = NOTHING) -> Listener:
         return Listener(self, attached)
 
 

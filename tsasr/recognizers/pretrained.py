@@ -29,7 +29,7 @@ class Pretrained:
         try:
             try:
                 return loader.from_pretrained(self.name, local_files_only=True, **options)
-            except (OSError, TypeError, ValueError):
+            except OSError, TypeError, ValueError:
                 if Path(self.name).exists():
                     raise
                 return loader.from_pretrained(self.name, **options)

@@ -73,7 +73,7 @@ class Sherpa:
             worked = True
         return worked
 
-    def listen(self) -> "Listener":
+    def listen(self) -> Listener:
         return Listener(self)
 
 

@@ -39,7 +39,7 @@ class System:
     steps: dict[str, Step]
 
     @classmethod
-    def read(cls, key: str, label: str, folder: Path) -> "System":
+    def read(cls, key: str, label: str, folder: Path) -> System:
         """From a folder that steps/score.sh has written to."""
         steps = {}
         for name in STEPS:

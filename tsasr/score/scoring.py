@@ -27,7 +27,7 @@ class Row:
     interval: tuple[float, float] | None
 
     @classmethod
-    def of(cls, name: str, units: Sequence[Unit]) -> "Row":
+    def of(cls, name: str, units: Sequence[Unit]) -> Row:
         counts = [unit.counts for unit in units]
         return cls(name, sum(counts, Counts()), bootstrap_interval(counts))
 

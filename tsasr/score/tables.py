@@ -60,7 +60,8 @@ def markdown(cells: Sequence[Sequence[str]]) -> str:
     widths = [max(2, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0]] + ["-" * (width - 1) + ":" for width in widths[1:]])
     return "".join(
-        "| " + " | ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) + " |\n" for line in lines
+        "| " + " | ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:], strict=True)]) + " |\n"
+        for line in lines
     )
 
 
@@ -97,7 +98,7 @@ def read_score(path: Path) -> Score:
     try:
         content = json.loads(text)
         return Score(content["metric"], row(content["total"]), [row(entry) for entry in content["rows"]], [])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path}: not a file from 'tsasr score --json'") from None
 
 

@@ -31,7 +31,7 @@ class Phrases:
         self._read = lru_cache(maxsize=2**16)(self._read_piece)
 
     @classmethod
-    def read(cls, path: StrPath, pieces: Sequence[str], weight: float) -> "Phrases":
+    def read(cls, path: StrPath, pieces: Sequence[str], weight: float) -> Phrases:
         """One phrase on each line."""
         letters, phrases, foreign = set(fold("".join(pieces))), [], []
         for place, line in read_lines(path):

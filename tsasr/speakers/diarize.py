@@ -38,7 +38,7 @@ class Diarizer:
     device: str = "auto"
 
     @cached_property
-    def _encoder(self) -> "VoiceEncoder":
+    def _encoder(self) -> VoiceEncoder:
         from tsasr.speakers.encoder import VoiceEncoder
 
         if not self.voices:
@@ -46,12 +46,12 @@ class Diarizer:
         return VoiceEncoder(self.device)
 
     @cached_property
-    def _people(self) -> "dict[str, np.ndarray]":
+    def _people(self) -> dict[str, np.ndarray]:
         from tsasr.speakers.naming import enroll
 
         return enroll(self.enroll, self._encoder) if self.enroll else {}
 
-    def diarize(self, audio: Audio, channels: Sequence[int] | None = None) -> "list[Turn]":
+    def diarize(self, audio: Audio, channels: Sequence[int] | None = None) -> list[Turn]:
         """Turns (speaker, start, end) in order of time. `audio` is at 16 kHz."""
         from gss.diarize.spatial import diarize_audio, name_speakers
         from tsasr.speakers.clustering import diarize_by_voice
@@ -70,7 +70,7 @@ class Diarizer:
             log.warning(f"{audio.name}: found {found} speaker(s), not {self.num_speakers}")
         return self.name(audio, chosen, turns) if people else turns
 
-    def name(self, audio: Audio, channels: tuple[int, ...], turns: "Sequence[Turn]") -> "list[Turn]":
+    def name(self, audio: Audio, channels: tuple[int, ...], turns: Sequence[Turn]) -> list[Turn]:
         """The same turns, with the names of those who are enrolled."""
         if not self.enroll:
             return list(turns)
@@ -84,7 +84,7 @@ class Diarizer:
         return [(names.get(who, who), start, end) for who, start, end in turns]
 
 
-def _joined(turns: "Sequence[Turn]") -> "list[Turn]":
+def _joined(turns: Sequence[Turn]) -> list[Turn]:
     """With each speaker's turns that touch made one."""
     result: list[Turn] = []
     for speaker, group in groupby(sorted(turns), lambda turn: turn[0]):

@@ -24,7 +24,7 @@ class Windows(NamedTuple):
     vectors: np.ndarray  # (N, WIDTH), of unit length
     pitches: np.ndarray  # (N,), in octaves, or NaN
 
-    def take(self, rows: np.ndarray | slice) -> "Windows":
+    def take(self, rows: np.ndarray | slice) -> Windows:
         return Windows(*(column[rows] for column in self))
 
 
@@ -66,7 +66,7 @@ class VoiceEncoder(nn.Module):
         batches = torch.cat(features).to(self.linear.weight.device).split(BATCH)
         vectors = torch.cat([self.linear(self.lstm(batch)[1][0][-1]).relu() for batch in batches])
         parts = nn.functional.normalize(vectors).cpu().split([len(own) for own in times])
-        return map(Windows, times, (part.numpy() for part in parts), pitches)
+        return map(Windows, times, (part.numpy() for part in parts), pitches, strict=True)
 
 
 def centroid(vectors: np.ndarray) -> np.ndarray:

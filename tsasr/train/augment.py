@@ -46,7 +46,7 @@ class Augmenter:
             samples = _at_level(heard[np.abs(response).argmax() :][: len(samples)], level)
         if rng.random() < config.noise:
             samples = samples + _at_level(self._noise(len(samples), rng), level / _ratio(config.snr, rng))
-        return samples * _ratio(config.gain, rng)
+        return np.asarray(samples * _ratio(config.gain, rng))
 
     def mask(self, features: Tensor, rng: np.random.Generator) -> None:
         """In place, with the utterance's mean."""

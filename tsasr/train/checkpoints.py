@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from gss.errors import InputError
 from gss.io.files import write_atomically
 from tsasr.models.store import read_tensors, write_tensors
+from tsasr.recognizers.base import RUN_RECORD
 
 
 class Position(NamedTuple):
@@ -25,8 +26,9 @@ class Checkpoints:
 
     def claim(self, run: dict[str, Any]) -> None:
         """Begin in an empty folder, or make sure that this is the run that it holds."""
-        record = self.folder / "run.json"
-        if self.out.exists() and not self.folder.is_dir() and (self.out.is_file() or any(self.out.iterdir())):
+        record = self.out / RUN_RECORD
+        others = (path for path in self.out.rglob("*") if path != self.folder and path.suffix != ".tmp")
+        if not record.exists() and (self.out.is_file() or any(others)):
             raise InputError(f"{self.out}: is not an empty folder, and holds no training run to go on with")
         if self.latest.exists():
             earlier = json.loads(read_tensors(self.latest, with_tensors=False)[1]["run"])

@@ -4,15 +4,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from gss.errors import InputError
 from tsasr.hardware import choose_device
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class World:
             for tensor, total in zip(tensors, joined.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(total.view_as(tensor))
 
-    def once(self, work: Callable[[], Result]) -> Result:
+    def once[Result](self, work: Callable[[], Result]) -> Result:
         """The first process does the work, and all get its result or its error."""
         if self.size == 1:
             return work()

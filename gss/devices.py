@@ -64,7 +64,7 @@ class _Track:
             audio.read(s.start * FRAME, s.stop * FRAME, channels) for s in divide(audio.length // FRAME + 1, 3000)
         )
         powers = np.concatenate([np.diff(block.reshape(len(block), -1, FRAME)).var(-1) for block in blocks], 1)
-        self.channel = channels[powers.sum(1).argmax()]
+        self.channel = channels[int(powers.sum(1).argmax())]
         power = uniform_filter1d(powers[powers.sum(1).argmax()].astype(float), 3).clip(0)
         levels = 10 * np.log10(power + 1e-4 * power.mean() + 1e-30)
         self.envelope = levels - uniform_filter1d(levels, 100)

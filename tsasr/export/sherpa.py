@@ -1,14 +1,15 @@
 """Tracing, quantising and writing."""
 
 import logging
+import tempfile
 import warnings
 from pathlib import Path
 
 import torch
 
 from gss.errors import InputError
-from gss.io.files import StrPath
-from tsasr.data.directory import new_folder
+from gss.io.files import StrPath, write_atomically
+from tsasr.data.directory import check_new
 from tsasr.export.graphs import Graph, graphs
 from tsasr.models.config import Mode
 from tsasr.models.store import load_model
@@ -28,17 +29,16 @@ def export(model: StrPath, out: StrPath, mode: Mode | None = None, int8: bool = 
         raise InputError(f"{model}: was not trained in the mode {mode}")
     if config.predictor != "stateless" or config.durations:
         raise InputError(f"{model}: sherpa-onnx needs a stateless predictor and no durations")
-    with new_folder(out, [model], force) as draft:
-        for name, graph in graphs(trained.requires_grad_(False), mode).items():
-            _write(graph, draft / f"{name}{'.int8' * int8}.onnx", int8)
-        tokens = "".join(f"{name} {number}\n" for number, name in enumerate(units.names))
-        (draft / "tokens.txt").write_text(tokens, "utf-8")
-        written = [path.name for path in draft.glob("*.onnx")]
-    for name in written:  # an earlier export in the other precision would be taken for this one's twin
-        Path(out, name.replace(".int8", "") if int8 else name.replace(".", ".int8.")).unlink(missing_ok=True)
+    check_new(Path(out), [model], force)
+    parts = {name: _convert(graph, int8) for name, graph in graphs(trained.requires_grad_(False), mode).items()}
+    for name in ("tokens.txt", *(f"{part}{kind}.onnx" for part in parts for kind in ("", ".int8"))):
+        Path(out, name).unlink(missing_ok=True)  # so that two exports never mix
+    for name, content in parts.items():
+        write_atomically(Path(out, f"{name}{'.int8' * int8}.onnx"), content)
+    write_atomically(Path(out, "tokens.txt"), "".join(f"{name} {number}\n" for number, name in enumerate(units.names)))
 
 
-def _write(graph: Graph, path: Path, int8: bool) -> None:
+def _convert(graph: Graph, int8: bool) -> bytes:
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
@@ -63,11 +63,12 @@ def _write(graph: Graph, path: Path, int8: bool) -> None:
             exact = [node.name for node in proto.graph.node if stacked.intersection(node.input)]
             # On a CPU without VNNI, products of the full range of 8 bits can saturate.
             options = {"per_channel": True, "reduce_range": True, "nodes_to_exclude": exact}
-            quantize_dynamic(proto, path, ["MatMul", "Gather"], **options)
-            proto = onnx.load(path)
+            with tempfile.TemporaryDirectory() as folder:
+                quantize_dynamic(proto, Path(folder, "int8.onnx"), ["MatMul", "Gather"], **options)
+                proto = onnx.load(Path(folder, "int8.onnx"))
     finally:
         logging.disable(logging.NOTSET)
     for entry in (proto.graph, *proto.graph.node, *proto.graph.value_info, *proto.graph.input, *proto.graph.output):
-        del entry.metadata_props[:]  # stack traces, with the paths of this machine
+        del entry.metadata_props[:]  # stack traces, with local paths
     onnx.helper.set_model_props(proto, {key: str(value) for key, value in graph.metadata.items()})
-    onnx.save(proto, path)
+    return bytes(proto.SerializeToString())

@@ -68,8 +68,8 @@ class Native:
         self, acoustic: Tensor, language: Tensor, targets: Targets, width: int, language_only: float
     ) -> tuple[Tensor, Tensor]:
         choices = targets.choices()
-        acoustic, language = acoustic.log_softmax(-1), language.log_softmax(-1)
-        normalizer = (acoustic.exp() @ language.exp().mT + torch.finfo(acoustic.dtype).tiny).log()
+        language, peak = language.log_softmax(-1), acoustic.detach().amax(-1, keepdim=True)
+        normalizer = ((acoustic - peak).exp_() @ language.exp().mT + torch.finfo(acoustic.dtype).tiny).log() + peak
         heard = acoustic.gather(2, choices.flatten(1)[:, None].expand(-1, acoustic.shape[1], -1)).unflatten(2, (-1, 2))
         scores = language.gather(2, choices)[:, None].add(heard - normalizer[..., None], alpha=1 - language_only)
         values, flow = self._sum(scores, choices.new_zeros(scores.shape[:2]), RNNT_STEPS, targets)

@@ -60,9 +60,9 @@ class Conformer:
         self.model = model.to(self.device, self.dtype)
         if options.streaming and "streaming" not in model.config.modes:
             raise InputError(f"{options.model}: was trained with full context only, so it cannot stream")
-        if options.streaming and options.search.method == "fast_beam":
-            raise InputError("--search fast_beam gives no words until the end, so it cannot stream; use --search beam")
         self.is_streaming = options.streaming or "full" not in model.config.modes
+        if self.is_streaming and options.search.method == "fast_beam":
+            raise InputError("--search fast_beam gives no words until the end, so it cannot stream; use --search beam")
         self.step = SUBSAMPLING * model.config.chunk  # feature frames
         self.batch_seconds = batch_seconds(self.device, on_cpu=120)
         pieces = ["", *(name.replace("▁", " ") for name in units.names[1:])]
@@ -79,7 +79,8 @@ class Conformer:
         lengths = torch.tensor(list(map(len, features)), device=self.device)
         padded = pad_sequence(features, True).to(self.device, self.dtype)
         encoded, lengths = self.model.encode(padded, lengths, mode, attached)
-        return self.decoder.words(encoded, lengths.tolist())
+        chunk = self.model.config.chunk if self.is_streaming and self.decoder.method == "beam" else None
+        return self.decoder.words(encoded, lengths.tolist(), chunk)
 
     def listen(self, attached: Attached = NOTHING) -> Listener:
         return Listener(self, attached)

@@ -1,6 +1,7 @@
 """From a transducer's encoder output to words, by the search that the options name."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from torch import Tensor
 
@@ -41,8 +42,11 @@ class Decoder:
         step = self.frame_seconds
         return [Word(self.pieces[token], start * step, end * step) for token, start, end in emissions]
 
-    def words(self, encoded: Tensor, lengths: Sequence[int]) -> list[list[Word]]:
-        """For whole utterances (N, T, dim)."""
-        search = self.search(len(lengths))
-        parts = zip(search.advance(encoded, lengths), search.finish(), strict=True)
-        return [join_pieces(self.timed(first + rest)) for first, rest in parts]
+    def words(self, encoded: Tensor, lengths: Sequence[int], chunk: int | None = None) -> list[list[Word]]:
+        """For whole utterances (N, T, dim). Given `chunk` frames at a time, a search decides as in a stream."""
+        search, step = self.search(len(lengths)), chunk or encoded.shape[1]
+        parts = [
+            search.advance(encoded[:, start : start + step], [min(max(length - start, 0), step) for length in lengths])
+            for start in range(0, encoded.shape[1], step)
+        ]
+        return [join_pieces(self.timed(chain(*own))) for own in zip(*parts, search.finish(), strict=True)]

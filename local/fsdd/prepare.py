@@ -20,6 +20,7 @@ WORDS = "zero one two three four five six seven eight nine".split()
 PARTS = ("train", "dev", "test")
 RATE = 8000
 USES = 11  # of each recording
+REPEATS = 0.25  # of the training digits are made the same as the one before, which is the hard case
 LONGEST = 8  # digits
 NOISE = 10 ** (-70 / 20)  # under the whole string, so that digital silence does not mark where the words are
 
@@ -40,9 +41,14 @@ def read_digits(corpus: Path) -> dict[str, dict[str, list[Digit]]]:
     return parts
 
 
-def strings(digits: list[Digit], rng: np.random.Generator) -> Iterator[Digit]:
+def strings(digits: list[Digit], repeats: float, rng: np.random.Generator) -> Iterator[Digit]:
     """Texts and their audio."""
     order = [index for _ in range(USES) for index in rng.permutation(len(digits))]
+    for place in range(len(order) - 1 if repeats else 0):
+        if rng.random() < repeats:
+            word = digits[order[place]][0]
+            twin = next((later for later in range(place + 1, len(order)) if digits[order[later]][0] == word), place + 1)
+            order[place + 1], order[twin] = order[twin], order[place + 1]
     while order:
         chosen = [digits[order.pop()] for _ in range(min(int(rng.integers(1, LONGEST + 1)), len(order)))]
         pauses = [rng.uniform(0.05, 0.3), *rng.uniform(0, 0.15, len(chosen) - 1)]
@@ -63,7 +69,7 @@ def main(corpus: Path, out: Path, parts: tuple[str, ...]) -> None:
         tables: dict[str, dict[str, str]] = {"wav.scp": {}, "text": {}, "utt2spk": {}}
         with new_folder(folder, force=True) as draft:
             for speaker, digits in speakers.items():
-                for number, (text, samples) in enumerate(strings(digits, rng)):
+                for number, (text, samples) in enumerate(strings(digits, REPEATS * (part == "train"), rng)):
                     key = f"{speaker}-{part}{number:05d}"
                     write_flac(draft / "audio" / f"{key}.flac", samples, RATE)
                     for name, value in zip(tables, (f"{folder}/audio/{key}.flac", text, speaker), strict=True):

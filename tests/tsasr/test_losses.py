@@ -8,7 +8,7 @@ from transformers.loss.loss_tdt import tdt_loss
 
 from gss import InputError
 from tsasr.losses.backends import choose_loss
-from tsasr.losses.pruned import Native, Targets, on_band
+from tsasr.losses.pruned import Native, Targets, on_band, path_loss
 
 UNITS = 7
 CPU = torch.device("cpu")
@@ -56,6 +56,8 @@ def test_the_whole_band_is_the_full_lattice(shapes, blank):
     loss = Native().pruned(logits, targets, whole_band(targets))
     assert loss.usable.all()
     assert_same(loss.values, oracle(logits.log_softmax(-1), targets), logits)
+    sharp = path_loss(logits, targets, whole_band(targets), (), power=8)
+    assert_same(sharp, oracle(8 * logits.log_softmax(-1), targets) / 8, logits)
 
 
 @given(sizes, st.sampled_from([0.0, 0.25]))
@@ -117,15 +119,14 @@ def test_a_bad_utterance_leaves_the_others_alone(name, poison):
 
 
 @pytest.mark.parametrize("shapes", [[(120, 30), (80, 25), (40, 0), (9, 2)], [(4, 19), (10, 3)], [(5, 1)], [(5, 0)]])
-@pytest.mark.parametrize("penalty", [0.0, 0.02])
-def test_matches_k2(shapes, penalty):
+def test_matches_k2(shapes):
     pytest.importorskip("k2")
     targets, acoustic, language = problem(shapes, units=50)
-    k2 = choose_loss("k2", CPU, delay_penalty=penalty)
-    (theirs, band), (ours, _) = (backend.simple(acoustic, language, targets) for backend in (k2, Native(penalty)))
+    k2 = choose_loss("k2", CPU)
+    (theirs, band), (ours, _) = (backend.simple(acoustic, language, targets) for backend in (k2, Native()))
     assert_same(ours.values, theirs.values, acoustic, language)
     logits = torch.randn(*band.shape, 50, requires_grad=True)
-    assert_same(*(backend.pruned(logits, targets, band).values for backend in (Native(penalty), k2)), logits)
+    assert_same(*(backend.pruned(logits, targets, band).values for backend in (Native(), k2)), logits)
 
 
 @pytest.mark.parametrize("device", DEVICES)

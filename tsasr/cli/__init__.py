@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import os
+import sys
 
 import click
 
@@ -38,7 +40,19 @@ from tsasr.cli.training import export, train
 @click.version_option(package_name="tsasr")
 def main() -> None:
     """Target-speaker speech recognition."""
-    # Importing torch and transformers makes many lasting objects. Searching them for garbage again and again,
-    # and once more at exit, would add a second to every run.
+
+
+def run() -> None:
+    """As a program. Importing torch and transformers makes many lasting objects, and searching them for garbage again
+    and again, and then taking them apart at exit, would add seconds to every run.
+    """
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    try:
+        main()
+    except SystemExit as end:
+        if isinstance(end.code, str):
+            print(end.code, file=sys.stderr)
+        atexit._run_exitfuncs()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(1 if isinstance(end.code, str) else end.code or 0)

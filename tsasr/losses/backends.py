@@ -13,8 +13,7 @@ from tsasr.optional import need
 class K2(Native):
     name = "k2"
 
-    def __init__(self, delay_penalty: float = 0.0) -> None:
-        super().__init__(delay_penalty)
+    def __init__(self) -> None:
         self.k2 = need("k2", "--loss k2")
 
     def _simple(
@@ -31,7 +30,6 @@ class K2(Native):
             lm_only_scale=language_only,
             am_only_scale=0.0,
             boundary=boundary,
-            delay_penalty=self.delay_penalty,
             reduction="none",
             return_grad=True,
         )
@@ -42,9 +40,10 @@ class K2(Native):
     def _pruned(self, logits: Tensor, targets: Targets, band: Tensor, durations: Sequence[int]) -> Tensor:
         if durations or not targets.tokens.shape[1]:
             return super()._pruned(logits, targets, band, durations)
-        options = {"boundary": _boundary(targets), "delay_penalty": self.delay_penalty, "reduction": "none"}
         with torch.autocast(logits.device.type, enabled=False):
-            values: Tensor = self.k2.rnnt_loss_pruned(logits.float(), targets.tokens, band, targets.blank, **options)
+            values: Tensor = self.k2.rnnt_loss_pruned(
+                logits.float(), targets.tokens, band, targets.blank, _boundary(targets), reduction="none"
+            )
         return values
 
 
@@ -53,18 +52,18 @@ def _boundary(targets: Targets) -> Tensor:
     return torch.stack([zeros, zeros, targets.counts, targets.frames.clamp(min=1)], 1)
 
 
-def choose_loss(name: str, device: torch.device, has_durations: bool = False, delay_penalty: float = 0.0) -> Native:
+def choose_loss(name: str, device: torch.device, has_durations: bool = False) -> Native:
     """`auto` is k2 on a GPU where it is installed, and otherwise our own."""
     if name == "native" or (name == "auto" and (device.type == "cpu" or has_durations)):
-        return Native(delay_penalty)
+        return Native()
     try:
         if has_durations:
             raise InputError("--loss k2: k2 has no loss for a model with durations")
-        backend = K2(delay_penalty)
+        backend = K2()
         if device.type == "cuda" and not backend.k2.with_cuda:
             raise InputError("--loss k2: this k2 was built without CUDA")
     except InputError:
         if name == "auto":
-            return Native(delay_penalty)
+            return Native()
         raise
     return backend

@@ -39,10 +39,6 @@ class Native:
 
     name = "native"
 
-    def __init__(self, delay_penalty: float = 0.0) -> None:
-        """A token costs `delay_penalty` for each frame that it is later (Kang et al., ICASSP 2023)."""
-        self.delay_penalty = delay_penalty
-
     def simple(
         self, acoustic: Tensor, language: Tensor, targets: Targets, width: int = 5, language_only: float = 0.25
     ) -> tuple[Loss, Tensor]:
@@ -72,31 +68,36 @@ class Native:
         normalizer = ((acoustic - peak).exp_() @ language.exp().mT + torch.finfo(acoustic.dtype).tiny).log() + peak
         heard = acoustic.gather(2, choices.flatten(1)[:, None].expand(-1, acoustic.shape[1], -1)).unflatten(2, (-1, 2))
         scores = language.gather(2, choices)[:, None].add(heard - normalizer[..., None], alpha=1 - language_only)
-        values, flow = self._sum(scores, choices.new_zeros(scores.shape[:2]), RNNT_STEPS, targets)
+        values, flow = _negative_log_sum(scores, choices.new_zeros(scores.shape[:2]), RNNT_STEPS, targets)
         starts = choose_starts(flow, targets.frames, targets.counts, width)
         return values, starts[..., None] + torch.arange(width, device=starts.device)
 
     def _pruned(self, logits: Tensor, targets: Targets, band: Tensor, durations: Sequence[int]) -> Tensor:
-        choices = on_band(targets.choices(), band)
-        if not durations:
-            return self._sum(pick(logits, choices), band[..., 0], RNNT_STEPS, targets)[0]
+        return path_loss(logits, targets, band, durations)
+
+
+def path_loss(logits: Tensor, targets: Targets, band: Tensor, durations: Sequence[int], power: float = 1) -> Tensor:
+    """The negative log of the `power`-norm of the paths' probabilities. At 1 that is their sum."""
+    choices = on_band(targets.choices(), band)
+    steps: Sequence[tuple[int, int]] = RNNT_STEPS
+    if durations:
         tokens, lengths = logits.split([logits.shape[-1] - len(durations), len(durations)], -1)
         picked = pick(tokens, choices)
         scores = (picked[..., None] + lengths.log_softmax(-1, picked.dtype)[..., None, :]).flatten(-2)
         steps = [(duration, label) for label in (0, 1) for duration in durations]
         moving = [index for index, step in enumerate(steps) if any(step)]  # a blank must take time
-        return self._sum(scores[..., moving], band[..., 0], [steps[i] for i in moving], targets)[0]
+        scores, steps = scores[..., moving], [steps[index] for index in moving]
+    else:
+        scores = pick(logits, choices)
+    return _negative_log_sum(power * scores, band[..., 0], steps, targets)[0] / power
 
-    def _sum(
-        self, scores: Tensor, starts: Tensor, steps: Sequence[tuple[int, int]], targets: Targets
-    ) -> tuple[Tensor, Tensor]:
-        """The negative log sum over paths, and the flow along each arc."""
-        arcs, weights = torch.tensor(steps), scores.detach()
-        if self.delay_penalty:
-            early = (targets.frames[:, None] - 1) / 2 - torch.arange(scores.shape[1], device=scores.device)
-            weights = weights + self.delay_penalty * early[..., None, None] * arcs[:, 1].to(scores.device)
-        totals, flow = sum_paths(weights, starts, arcs, targets.frames, targets.counts)
-        return -_KnownGradient.apply(scores, totals, flow), flow
+
+def _negative_log_sum(
+    scores: Tensor, starts: Tensor, steps: Sequence[tuple[int, int]], targets: Targets
+) -> tuple[Tensor, Tensor]:
+    """And the flow along each arc."""
+    totals, flow = sum_paths(scores, starts, torch.tensor(steps), targets.frames, targets.counts)
+    return -_KnownGradient.apply(scores, totals, flow), flow
 
 
 def on_band(values: Tensor, band: Tensor) -> Tensor:

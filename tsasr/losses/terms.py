@@ -10,11 +10,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from tsasr.losses.pick import pick
-from tsasr.losses.pruned import Native, Targets, on_band
+from tsasr.losses.pruned import Native, Targets, on_band, path_loss
 from tsasr.models.attachments import NOTHING, Attached
 from tsasr.models.config import Mode
 from tsasr.models.timing import subsampled
 from tsasr.models.transducer import ConformerTransducer
+
+POWER = 8  # of the paths' probabilities, at which their sum is nearly the best one
 
 
 class Batch(NamedTuple):
@@ -71,6 +73,12 @@ def simple(forward: Forward) -> Tensor:
     return forward.over_modes(lambda own: own.simple.values)
 
 
+def best_path(forward: Forward) -> Tensor:
+    """The sum over paths is content with a token spread thinly over many frames, which greedy search then drops."""
+    durations = forward.model.durations
+    return forward.over_modes(lambda own: path_loss(own.logits, forward.targets, own.band, durations, POWER))
+
+
 def ctc(forward: Forward) -> Tensor:
     head, (tokens, counts, frames, blank) = forward.model.ctc, forward.targets
     assert head is not None
@@ -102,5 +110,8 @@ def distillation(forward: Forward) -> Tensor:
 
 
 TERMS: dict[str, Callable[[Forward], Tensor]] = {
-    term.__name__: term for term in (transducer, simple, ctc, distillation)
+    term.__name__: term for term in (transducer, simple, best_path, ctc, distillation)
 }
+# Until the simple joiner has found an alignment, the band is arbitrary. So these terms reach their full weight only
+# after this share of the run.
+RAMPS = {"transducer": 0.08, "distillation": 0.08, "best_path": 0.5}

@@ -13,6 +13,8 @@ from gss.io.files import StrPath, read_lines, read_text
 from tsasr.losses.terms import TERMS
 from tsasr.models.config import SIZES, Count, ModelConfig, Settings, Share, parse_settings, size_named
 
+DEFAULT_LOSSES = {"transducer": 1.0, "simple": 0.5, "best_path": 0.3}
+
 
 def _rising(bounds: list[float]) -> list[float]:
     if len(bounds) != 2 or bounds[0] > bounds[1]:
@@ -54,7 +56,6 @@ class TrainingConfig(Settings):
     clip: Positive = 5  # the gradient's norm, per token
     average: Count = 5  # last epochs
     prune: Annotated[int, Field(ge=2)] = 5  # tokens in the band
-    delay_penalty: Weight = 0.01  # for each frame by which a token is later
     shift: Whole = 0  # frames by which distillation lets the stream follow the full context
     features: Literal["audio", "feats.scp"] = "audio"
     seed: Whole = 0
@@ -73,7 +74,7 @@ class Config(Settings):
     def _known_terms(cls, weights: dict[str, float]) -> dict[str, float]:
         if unknown := sorted(weights.keys() - TERMS.keys()):
             raise ValueError(f"there is no term {unknown[0]}; choose from {', '.join(TERMS)}")
-        return {name: weight for name, weight in {"transducer": 1.0, "simple": 0.5, **weights}.items() if weight}
+        return {name: weight for name, weight in (DEFAULT_LOSSES | weights).items() if weight}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gss.errors import InputError, log
-from tsasr.losses.terms import TERMS, Batch, Forward, Options
+from tsasr.losses.terms import RAMPS, TERMS, Batch, Forward, Options
 from tsasr.models.store import write_tensors
 from tsasr.models.transducer import ConformerTransducer
 from tsasr.train.augment import Augmenter
@@ -81,8 +81,7 @@ class Trainer:
         rate = config.learning_rate * warm * (FINAL_RATE + (1 - FINAL_RATE) * (1 + math.cos(math.pi * cooled)) / 2)
         for group in self.optimizer.param_groups:
             group["lr"] = rate
-        # Until the simple joiner has found an alignment, the band is arbitrary, so the terms on it come in slowly.
-        ramped = [w * (warm if name in ("transducer", "distillation") else 1) for name, w in self.config.losses.items()]
+        ramped = [w * min(done / RAMPS.get(name, done), 1) for name, w in self.config.losses.items()]
         weights = torch.tensor(ramped, device=self.world.device)
 
         self.model.train().zero_grad()

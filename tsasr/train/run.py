@@ -59,7 +59,7 @@ def train(
             say = len
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.ERROR)
-        backend = choose_loss(loss, world.device, bool(settings.model.durations), settings.training.delay_penalty)
+        backend = choose_loss(loss, world.device, bool(settings.model.durations))
         dtype = _choose_precision(precision, world.device)
         augmenter = Augmenter(settings.augment, *(Path(folder) if folder else None for folder in (noises, rirs)))
 

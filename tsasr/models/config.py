@@ -40,7 +40,7 @@ def parse_settings[Table: Settings](kind: type[Table], values: Any, place: Calla
 class ModelConfig(Settings):
     """The Conformers of Gulati et al. (Interspeech 2020), with the two modes of Yu et al. (ICLR 2021)."""
 
-    size: str = "tiny"  # gives the defaults of the next seven
+    size: Literal["tiny", "S", "M", "L"] = "tiny"  # gives the defaults of the next seven
     dim: Count
     layers: Count
     heads: Count = 4
@@ -63,9 +63,7 @@ class ModelConfig(Settings):
         if not isinstance(values, Mapping):
             return values
         size = size_named(str(values.get("size", "tiny")))
-        if size is None:
-            raise ValueError(f"the size is one of {', '.join(SIZES)}, not {values['size']!r}")
-        return {**SIZES[size], **values, "size": size}
+        return {**SIZES[size], **values, "size": size} if size else values
 
     @model_validator(mode="after")
     def _check(self) -> Self:

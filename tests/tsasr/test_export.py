@@ -45,6 +45,7 @@ def test_int8_reads_the_tones_and_damage_is_named(tones, tmp_path):
     out = tmp_path / "onnx"
     invoke(main, "export", tones / "model", "-o", out, "--int8")
     options = "transcribe", tones / "test", "--model", out
+    (out / "tokens.txt").write_bytes(b"\xef\xbb\xbf" + (out / "tokens.txt").read_bytes().replace(b"\n", b"\r\n\r\n"))
     assert invoke(main, *options).stdout == (tones / "test" / "text").read_text()
     assert invoke(main, *options, "--search", "beam").stdout == (tones / "test" / "text").read_text()
     assert "is not empty" in refusal(main, "export", tones / "model", "-o", out)

@@ -1,6 +1,7 @@
 """A transducer in ONNX files, as `tsasr export` and icefall write them, run by sherpa-onnx."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class Sherpa:
         files = {part: _find(folder, part, options.precision) for part in PARTS}
         # sherpa-onnx ends the process when it dislikes a file, so they are checked first.
         encoder, decoder, _ = map(_metadata, files.values())
-        _check_tokens(folder / "tokens.txt", decoder, files["decoder"])
+        tokens = _read_tokens(folder / "tokens.txt", decoder, files["decoder"])
         self.is_streaming = "decode_chunk_len" in encoder
         if options.streaming and not self.is_streaming:
             raise InputError(f"{folder}: was exported with full context, so it cannot stream")
@@ -40,13 +41,15 @@ class Sherpa:
             raise InputError(f"{files['encoder']}: is not one of the kinds {', '.join(STREAMING_KINDS)}")
         self.step = int(encoder.get("decode_chunk_len", 0))
         self.lookahead = int(encoder.get("T", 0)) - self.step
-        self.engine = (sherpa.OnlineRecognizer if self.is_streaming else sherpa.OfflineRecognizer).from_transducer(
-            **{part: str(path) for part, path in files.items()},
-            tokens=str(folder / "tokens.txt"),
-            num_threads=1 if options.streaming else min(os.cpu_count() or 1, 4),
-            decoding_method="greedy_search" if search.chosen == "greedy" else "modified_beam_search",
-            max_active_paths=search.beam,
-        )
+        with tempfile.TemporaryDirectory() as scratch:
+            (table := Path(scratch, "tokens.txt")).write_text(tokens, "utf-8")
+            self.engine = (sherpa.OnlineRecognizer if self.is_streaming else sherpa.OfflineRecognizer).from_transducer(
+                **{part: str(path) for part, path in files.items()},
+                tokens=str(table),
+                num_threads=1 if options.streaming else min(os.process_cpu_count() or 1, 4),
+                decoding_method="greedy_search" if search.chosen == "greedy" else "modified_beam_search",
+                max_active_paths=search.beam,
+            )
 
     def recognize(self, clips: Sequence[np.ndarray]) -> list[list[Word]]:
         streams = [self.engine.create_stream() for _ in clips]
@@ -130,14 +133,16 @@ def _metadata(path: Path) -> dict[str, str]:
         raise InputError(f"{path}: is damaged, or is not ONNX: {str(error).splitlines()[0]}") from None
 
 
-def _check_tokens(path: Path, decoder: dict[str, str], source: Path) -> None:
+def _read_tokens(path: Path, decoder: dict[str, str], source: Path) -> str:
+    """The table in the one form that sherpa-onnx reads."""
     if not {"vocab_size", "context_size"} <= decoder.keys():
         raise InputError(f"{source}: is not a stateless predictor as 'tsasr export' and icefall write them")
-    numbers = set()
+    names = {}
     for place, line in read_lines(path):
         *name, number = line.split()
         if len(name) > 1 or not number.isdecimal():
             raise InputError(f"{place}: expected 'TOKEN NUMBER'")
-        numbers.add(int(number))
-    if lacking := set(range(int(decoder["vocab_size"]))) - numbers:
+        names[int(number)] = "".join(name)
+    if lacking := set(range(int(decoder["vocab_size"]))) - names.keys():
         raise InputError(f"{path}: has no token {min(lacking)}, which {source.name} has")
+    return "".join(f"{name} {number}\n" for number, name in names.items())

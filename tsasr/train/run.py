@@ -132,8 +132,7 @@ def _choose_precision(precision: str, device: torch.device) -> torch.dtype:
 
 
 def _choose_workers(world: World) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    spare = cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
+    spare = (os.process_cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
     return 0 if world.device.type == "cpu" else max(min(spare, 12), 0)
 
 

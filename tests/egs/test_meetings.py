@@ -20,16 +20,48 @@ GROUPS = {
     "notsofar1": ["MTG_30860_mc_plaza_0", "MTG_30860_mc_rockfall_0"],
 }
 CHANNELS = {"ami": 8, "libricss": 7, "chime6": 24, "dipco": 35, "alimeeting": 8, "notsofar1": 7}
+QUICK = ("ami", "notsofar1")  # the pipeline is shared, so the others go through all of it only under -m slow
 
 
-@pytest.mark.parametrize("name", MINIATURES)
-def test_gss_beats_the_distant_microphone(name, tmp_path):
+def make_corpus(name, folder):
     need_hub()
     if name == "notsofar1":
         pytest.importorskip("meeteval")
     if name == "alimeeting" and not shutil.which("espeak-ng"):
         pytest.skip("needs espeak-ng")
-    MINIATURES[name](tmp_path / "the corpus")
+    MINIATURES[name](folder)
+
+
+@pytest.mark.parametrize("name", [name for name in MINIATURES if name not in QUICK])
+def test_each_corpus_is_prepared_and_scored(name, tmp_path):
+    make_corpus(name, tmp_path / "corpus")
+    options = "--corpus", tmp_path / "corpus", "--work", tmp_path
+    recipe(ROOT / "egs" / name, *options, "--stop-stage", 1)
+    for system, part in {"close": "close", "distant": "distant", "gss": "array"}.items():
+        segments = read_data(tmp_path / "data" / part).segments
+        (tmp_path / "decode" / system).mkdir(parents=True)
+        (tmp_path / "decode" / system / "text").write_text("".join(f"{s.id} {s.text}\n" for s in segments), "utf-8")
+    recipe(ROOT / "egs" / name, *options, "--stage", 5, "--stop-stage", 5)
+    scored = json.loads((tmp_path / "decode" / "gss" / "score.json").read_text())
+    assert [row["name"] for row in scored["rows"]] == GROUPS[name] and scored["total"]["rate"] == 0
+    assert len(segments[0].channels) == CHANNELS[name]
+
+
+@pytest.mark.slow
+def test_ami_trains_on_four_kinds_of_audio(tmp_path):
+    make_corpus("ami", tmp_path / "corpus")
+    (tmp_path / "train.toml").write_text("[training]\nepochs = 1\n")
+    options = "--corpus", tmp_path / "corpus", "--work", tmp_path / "work"
+    recipe(ROOT / "egs" / "ami", *options, "--stop-stage", 3)
+    training = "--train", "true", "--train-part", "test", "--train-config", tmp_path / "train.toml"
+    assert "Training" in recipe(ROOT / "egs" / "ami", *options, *training, "--stage", 8)
+    count = len(read_data(tmp_path / "work" / "train_data" / "close").segments)
+    assert f"{4 * count} utterances" in (tmp_path / "work" / "model.log" / "train.1.log").read_text()
+
+
+@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in MINIATURES])
+def test_gss_beats_the_distant_microphone(name, tmp_path):
+    make_corpus(name, tmp_path / "the corpus")
     options = ["--model", "openai/whisper-small" if name == "alimeeting" else "openai/whisper-tiny"]
     if name == "ami":
         options += ["--ablations", "true", "--ablate-channels", "2", "--ablate-iterations", "1"]

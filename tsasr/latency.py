@@ -22,23 +22,22 @@ from tsasr.stream import Stream
 
 class Latency(NamedTuple):
     utterances: int  # that gave a token
-    p50: float  # seconds of audio, so that waiting for a chunk counts and computing does not
-    p90: float
+    p50: float | None  # seconds of audio, so that waiting for a chunk counts and computing does not
+    p90: float | None
     real_time_factor: float
 
     @classmethod
     def read(cls, path: StrPath) -> Latency:
         try:
-            stored = json.loads(read_text(path))
-            return cls(int(stored["utterances"]), *(float(stored[name]) for name in cls._fields[1:]))
-        except json.JSONDecodeError, KeyError, TypeError:
+            return cls(**json.loads(read_text(path)))
+        except json.JSONDecodeError, TypeError:
             raise InputError(f"{path}: is not what 'tsasr latency --json' writes") from None
 
 
 def format_latencies(rows: Sequence[tuple[str, Latency]]) -> str:
     cells = [["", "Latency in ms, 50th percentile", "90th", "Utterances", "Real-time factor"]]
     for label, (count, *seconds, factor) in rows:
-        cells.append([label, *(f"{1000 * own:.0f}" if count else "-" for own in seconds), str(count), f"{factor:.3f}"])
+        cells.append([label, *("-" if own is None else f"{1000 * own:.0f}" for own in seconds), str(count), f"{factor:.3f}"])
     return markdown(cells)
 
 
@@ -57,5 +56,5 @@ def latency(data: StrPath, model: ModelOptions) -> Latency:
             if spoke:
                 delays.append((spoke[-1] - speech_end(speech)) / RATE)
             advance(clip.length / RATE)
-    median, high = np.percentile(delays or [np.nan], [50, 90]).tolist()
+    median, high = np.percentile(delays, [50, 90]).tolist() if delays else (None, None)
     return Latency(len(delays), median, high, spent * RATE / max(heard, 1))

@@ -37,7 +37,9 @@ class Latency(NamedTuple):
 def format_latencies(rows: Sequence[tuple[str, Latency]]) -> str:
     cells = [["", "Latency in ms, 50th percentile", "90th", "Utterances", "Real-time factor"]]
     for label, (count, *seconds, factor) in rows:
-        cells.append([label, *("-" if own is None else f"{1000 * own:.0f}" for own in seconds), str(count), f"{factor:.3f}"])
+        cells.append(
+            [label, *("-" if own is None else f"{1000 * own:.0f}" for own in seconds), str(count), f"{factor:.3f}"]
+        )
     return markdown(cells)
 
 

@@ -31,8 +31,7 @@ fi
 
 log=$TSASR_VENV/install.log
 echo "Installing into $TSASR_VENV; pip's output is in $log"
-# Python compiles what it imports, which is a small part of what is installed.
-install() { "$TSASR_VENV/bin/python" -m pip install --disable-pip-version-check --no-compile "$@" >>"$log" 2>&1; }
+install() { "$TSASR_VENV/bin/python" -m pip install --disable-pip-version-check "$@" >>"$log" 2>&1; }
 
 # On Linux, the usual torch brings gigabytes of CUDA libraries. Without a GPU, look for a CPU build: first where pip
 # is set to look, then on PyTorch's own index. If neither has one, the usual torch comes with the rest.

@@ -8,7 +8,7 @@ from whisper_normalizer.english import EnglishTextNormalizer
 from tsasr.score.normalize import plain
 from tsasr.score.numerals import spell_numerals
 
-WHISPER = EnglishTextNormalizer()
+WHISPER = EnglishTextNormalizer(compat="whisper")
 WHISPER.standardize_numbers = str
 WHISPER.replacers = {
     old: new for old, new in WHISPER.replacers.items() if not re.search("kinda|sorta|dunno|cause", old)

@@ -33,6 +33,7 @@ def test_demo_skips_only_what_is_unchanged(tmp_path, corpus, parakeet):
     assert "done already" not in demo(tmp_path, *options, "--seed", 1, "--stop-stage", 2)
 
 
+@pytest.mark.slow
 def test_gss_beats_one_microphone_on_spoken_words(tmp_path):
     need_hub()
     demo(tmp_path, "--seconds", 25, "--model", "openai/whisper-tiny")

@@ -24,7 +24,7 @@ def texts(results):
 def test_sherpa_gives_the_same_words(tones, tmp_path, mode):
     model, units = load_model(tones / "model")
     with torch.no_grad():
-        model.output.bias[:2] -= torch.tensor([8, 100])  # many tokens, so that any difference shows
+        model.output.bias[:2] -= torch.tensor([16, 100])  # many tokens, so that any difference shows
     save_model(tmp_path / "model", model, units)
     export(tmp_path / "model", tmp_path / "onnx", mode)
     speech = speak("do mi re do re".split(), np.random.default_rng(0))

@@ -30,7 +30,7 @@ def talkative(tones, request):
     options = ModelOptions(str(tones / "model"), device="cpu", search=SearchOptions(request.param), streaming=True)
     recognizer = load_recognizer(options)
     with torch.no_grad():
-        recognizer.model.output.bias[0] -= 8
+        recognizer.model.output.bias[0] -= 16
     return recognizer
 
 

@@ -13,7 +13,7 @@ from whisper_normalizer.english import EnglishTextNormalizer
 from gss.errors import InputError
 from gss.io.files import StrPath
 
-_WHISPER = EnglishTextNormalizer()
+_WHISPER = EnglishTextNormalizer(compat="whisper")
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc`", "''''")
 # Whisper's rules would drop the words between parentheses too, and make a word of an ellipsis.
 _TAGS = re.compile(r"[<\[][^>\]]*[>\]]|[()]|\.{2,}")

@@ -32,7 +32,8 @@ class VoiceEncoder(nn.Module):
     def __init__(self, device: str = "auto") -> None:
         super().__init__()
         self.lstm, self.linear = nn.LSTM(MELS, WIDTH, 3, batch_first=True), nn.Linear(WIDTH, WIDTH)
-        state = torch.load(voice_weights(), "cpu", weights_only=True)["model_state"]
+        # torch reads this old format only as a full pickle. `voice_weights` has checked its hash.
+        state = torch.load(voice_weights(), "cpu", weights_only=False)["model_state"]
         self.load_state_dict({name: state[name] for name in self.state_dict()})
         self.filters = torch.from_numpy(
             mel_filter_bank(SIZE // 2 + 1, MELS, 0, RATE / 2, RATE, "slaney", "slaney")

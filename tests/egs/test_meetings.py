@@ -20,7 +20,6 @@ GROUPS = {
     "notsofar1": ["MTG_30860_mc_plaza_0", "MTG_30860_mc_rockfall_0"],
 }
 CHANNELS = {"ami": 8, "libricss": 7, "chime6": 24, "dipco": 35, "alimeeting": 8, "notsofar1": 7}
-QUICK = ("ami", "notsofar1")  # the pipeline is shared, so the others go through all of it only under -m slow
 
 
 def make_corpus(name, folder):
@@ -32,7 +31,7 @@ def make_corpus(name, folder):
     MINIATURES[name](folder)
 
 
-@pytest.mark.parametrize("name", [name for name in MINIATURES if name not in QUICK])
+@pytest.mark.parametrize("name", [name for name in MINIATURES if name not in ("ami", "notsofar1")])
 def test_each_corpus_is_prepared_and_scored(name, tmp_path):
     make_corpus(name, tmp_path / "corpus")
     options = "--corpus", tmp_path / "corpus", "--work", tmp_path
@@ -59,7 +58,8 @@ def test_ami_trains_on_four_kinds_of_audio(tmp_path):
     assert f"{4 * count} utterances" in (tmp_path / "work" / "model.log" / "train.1.log").read_text()
 
 
-@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in MINIATURES])
+# The pipeline is shared, so by default one corpus goes through all of it.
+@pytest.mark.parametrize("name", [n if n == "ami" else pytest.param(n, marks=pytest.mark.slow) for n in MINIATURES])
 def test_gss_beats_the_distant_microphone(name, tmp_path):
     make_corpus(name, tmp_path / "the corpus")
     options = ["--model", "openai/whisper-small" if name == "alimeeting" else "openai/whisper-tiny"]

@@ -82,7 +82,8 @@ def test_words_come_while_the_pipe_is_open(tones):
         process.stdin.write(encoded(SPEECH, RATE, format="RAW"))
         process.stdin.flush()
         assert process.stdout.read(11) == b"stdin do mi"
-        assert process.communicate()[0] == b" re do re\n"
+        process.stdin.close()
+        assert process.stdout.read() == b" re do re\n"
 
 
 def test_a_long_file_is_one_stream(tones, tmp_path):

@@ -107,7 +107,7 @@ class Array:
             if not last_lines(path):
                 path.unlink(missing_ok=True)
 
-    def _call(self, words: Sequence[str], script: str = "") -> subprocess.CompletedProcess[str]:
+    def _call(self, words: Sequence[str], script: str = "") -> "subprocess.CompletedProcess[str]":
         # A user's default filters would hide our jobs from the listing.
         variables = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_"))}
         return subprocess.run(

@@ -29,7 +29,7 @@ class Job:
     command: str
 
     @classmethod
-    def of(cls, words: Sequence[str]) -> Job:
+    def of(cls, words: Sequence[str]) -> "Job":
         """From LOG COMMAND..."""
         return cls(Path(words[0]), " ".join(word if word in OPERATORS else shlex.quote(word) for word in words[1:]))
 

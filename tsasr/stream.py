@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,11 @@ import soxr
 
 from gss.errors import InputError
 from gss.io.audio import finite
-from tsasr.recognizers.base import RATE, ModelOptions, Recognizer, Word, load_recognizer
+from gss.io.files import StrPath
+from tsasr.data.anchors import Anchor
+from tsasr.recognizers.anchored import Anchored
+from tsasr.recognizers.base import RATE, ModelOptions, Recognizer, Word, load_for_stream
+from tsasr.recognizers.listeners import AnchoredListener
 
 BLOCK = 2**16  # bytes read at once, at most
 OTHER_FORMATS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"NIST", b"RF64", b"\x1aE\xdf\xa3")
@@ -24,11 +27,25 @@ class Stream:
     A piece that starts a word starts with a space. Several streams can share a recogniser.
     """
 
-    def __init__(self, model: ModelOptions | Recognizer, rate: int = RATE) -> None:
-        recognizer: Any = load_recognizer(replace(model, streaming=True)) if isinstance(model, ModelOptions) else model
-        if not getattr(recognizer, "is_streaming", False):
+    def __init__(
+        self,
+        model: ModelOptions | Recognizer,
+        rate: int = RATE,
+        *,
+        anchor: Anchor | None = None,
+        extractor: StrPath | None = None,
+    ) -> None:
+        recognizer: Any = load_for_stream(model, anchor is not None) if isinstance(model, ModelOptions) else model
+        self._listener: Any
+        if anchor is not None:
+            device = model.device if isinstance(model, ModelOptions) else "auto"
+            self._listener = AnchoredListener(Anchored(recognizer, extractor, device), anchor)
+        elif extractor:
+            raise InputError("--extractor needs an anchor")
+        elif getattr(recognizer, "is_streaming", False):
+            self._listener = recognizer.listen()
+        else:
             raise InputError("this recogniser does not stream; load it with ModelOptions(..., streaming=True)")
-        self._listener = recognizer.listen()
         self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 1)
 
     def push(self, samples: np.ndarray) -> list[Word]:
@@ -53,14 +70,21 @@ class Stream:
         )
 
 
-def transcribe_pipe(pipe: io.BufferedReader, recognizer: Recognizer, rate: int = RATE) -> Iterator[Word]:
+def transcribe_pipe(
+    pipe: io.BufferedReader,
+    model: ModelOptions | Recognizer,
+    rate: int = RATE,
+    *,
+    anchor: Anchor | None = None,
+    extractor: StrPath | None = None,
+) -> Iterator[Word]:
     """Pieces of text for a 16-bit WAV stream, or for bare little-endian 16-bit mono samples at `rate`."""
     held, channels = pipe.read(4), 1
     if held == b"RIFF":
         held, (rate, channels) = b"", _read_wav_header(pipe)
     elif held.startswith(OTHER_FORMATS):
         raise InputError("standard input: is neither WAV nor bare samples; convert it, or give the file's name")
-    stream = Stream(recognizer, rate)
+    stream = Stream(model, rate, anchor=anchor, extractor=extractor)
     while True:
         whole = len(held) - len(held) % (2 * channels)
         yield from stream.push(np.frombuffer(held[:whole], "<i2").reshape(-1, channels).mean(1) / 2**15)

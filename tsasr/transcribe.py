@@ -1,19 +1,23 @@
 """`tsasr transcribe`: the words in audio files or in the utterances of a data directory."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Literal
 
 from gss.command import progress
+from gss.errors import InputError
 from gss.io.audio import DURATION_TOLERANCE
 from gss.io.files import StrPath
 from gss.io.records import Recording, Segment
+from tsasr.data.anchors import TABLE, Anchor, read_anchors
 from tsasr.data.clips import open_clips, utterances_in
 from tsasr.data.utterance import Utterance
-from tsasr.recognizers import RATE, ModelOptions, Recognizer, Word, load_recognizer
-from tsasr.recognizers.base import join_pieces
-from tsasr.recognizers.batching import WHOLE_SECONDS, Clip, Progress, recognize_all
-from tsasr.stream import Stream
+from tsasr.recognizers import RATE, ModelOptions, Recognizer, load_recognizer
+from tsasr.recognizers.anchored import Anchored, Request
+from tsasr.recognizers.base import load_for_stream
+from tsasr.recognizers.batching import recognize_all
 
 
 def transcribe(
@@ -22,10 +26,27 @@ def transcribe(
     channels: Sequence[int] | None = None,
     word_times: bool = True,
     duration_tolerance: float = DURATION_TOLERANCE,
+    *,
+    anchor: Anchor | Mapping[str, Anchor] | Literal["auto"] | None = "auto",
+    extractor: StrPath | None = None,
 ) -> Iterator[Utterance]:
-    """Transcribe the mean of the channels, in the order given. Every input is checked before the model is loaded."""
-    pairs = [pair for path in inputs for pair in utterances_in(Path(path))]
-    return transcribe_segments(pairs, model, channels, word_times, duration_tolerance)
+    """Transcribe the mean of the channels, in the order given. Every input is checked before the model is loaded.
+
+    `anchor` is one for all utterances, or one for each ID. With "auto" they come from a data directory's utt2anchor.
+    """
+    pairs, anchors = [], {}
+    for path in map(Path, inputs):
+        pairs += (own := utterances_in(path))
+        chosen = (read_anchors(path / TABLE) if (path / TABLE).is_file() else None) if anchor == "auto" else anchor
+        if chosen is None:
+            continue
+        for _, segment in own:
+            if isinstance(chosen, Mapping) and segment.id not in chosen:
+                raise InputError(f"{segment.place}: utterance {segment.id} has no anchor in {TABLE}")
+            anchors[segment.id] = chosen[segment.id] if isinstance(chosen, Mapping) else chosen
+    if extractor and not anchors:
+        raise InputError("--extractor needs an anchor")
+    return transcribe_segments(pairs, model, channels, word_times, duration_tolerance, anchors, extractor)
 
 
 def transcribe_segments(
@@ -34,27 +55,34 @@ def transcribe_segments(
     channels: Sequence[int] | None = None,
     word_times: bool = True,
     duration_tolerance: float = DURATION_TOLERANCE,
+    anchors: Mapping[str, Anchor] | None = None,
+    extractor: StrPath | None = None,
 ) -> Iterator[Utterance]:
-    opened = open_clips(pairs, channels, duration_tolerance)
+    opened, anchors = open_clips(pairs, channels, duration_tolerance), anchors or {}
     if not opened:
         return
-    segments, clips = zip(*opened, strict=True)
-    recognizer = load_recognizer(model, word_times) if isinstance(model, ModelOptions | None) else model
-    with progress("decoding", sum(clip.length for clip in clips) / RATE) as advance:
-        for segment, words in zip(segments, _recognize(recognizer, clips, advance), strict=True):
-            yield Utterance.of(segment, words)
+    for segment, clip in opened:
+        if segment.id in anchors and anchors[segment.id].text is None:
+            anchors[segment.id].read(clip, _name(segment))
+    if not isinstance(model, ModelOptions | None):
+        recognizer = model
+    elif model and model.streaming:
+        recognizer = load_for_stream(model, bool(anchors))
+    else:
+        recognizer = load_recognizer(model, word_times or any(anchor.text for anchor in anchors.values()))
+    device = model.device if isinstance(model, ModelOptions) else "auto"
+    anchored = Anchored(recognizer, extractor, device) if anchors else None
+    with progress("decoding", sum(clip.length for _, clip in opened) / RATE) as advance:
+        for has_anchor, group in groupby(opened, lambda pair: pair[0].id in anchors):
+            own = list(group)
+            if anchored and has_anchor:
+                heard = anchored.recognize((Request(_name(s), clip, anchors[s.id]) for s, clip in own), advance)
+            else:
+                heard = recognize_all(recognizer, (clip for _, clip in own), advance)
+            for (segment, _), words in zip(own, heard, strict=True):
+                yield Utterance.of(segment, words)
 
 
-def _recognize(recognizer: Recognizer, clips: Sequence[Clip], advance: Progress) -> Iterator[list[Word]]:
-    """A streaming model hears long audio as one stream, and needs no cuts."""
-    streams, block = getattr(recognizer, "is_streaming", False), round(WHOLE_SECONDS * RATE)
-    for is_stream, group in groupby(clips, lambda clip: streams and clip.length > block):
-        if not is_stream:
-            yield from recognize_all(recognizer, group, advance)
-            continue
-        for clip in group:
-            stream, pieces = Stream(recognizer), []
-            for start in range(0, clip.length, block):
-                pieces += stream.push(samples := clip.read(start, min(start + block, clip.length)))
-                advance(len(samples) / RATE)
-            yield join_pieces(pieces + stream.finish())
+def _name(segment: Segment) -> str:
+    """For messages: a file's path, or an utterance's ID."""
+    return segment.place if os.path.isfile(segment.place) else f"utterance {segment.id}"

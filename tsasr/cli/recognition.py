@@ -4,17 +4,18 @@ import json
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from gss import command
-from gss.io.files import write_atomically
+from gss.io.files import parse_span, write_atomically
 from tsasr.cli.speakers import speaker_options
+from tsasr.data.anchors import Anchor, read_anchors
 from tsasr.data.writers import format_seglst
 from tsasr.meeting import meeting as run_meeting
-from tsasr.recognizers import DEFAULT_MODEL, RATE, ModelOptions, SearchOptions, load_recognizer
-from tsasr.recognizers.base import SEARCHES, WIDEST_BEAM
+from tsasr.recognizers import DEFAULT_MODEL, RATE, ModelOptions, SearchOptions
+from tsasr.recognizers.base import SEARCHES, WIDEST_BEAM, load_for_stream
 from tsasr.speakers.diarize import Diarizer
 from tsasr.stream import transcribe_pipe
 from tsasr.transcribe import transcribe as run_transcribe
@@ -50,6 +51,12 @@ def _model(options: dict[str, Any]) -> ModelOptions:
 @click.option("--json", "json_path", type=Path, help="Also write SegLST, with the time of each word.")
 @click.option("--stream", "streaming", is_flag=True, help="Decode as a live stream; with no AUDIO, standard input.")
 @click.option("--rate", type=click.IntRange(1000, 384_000), default=RATE, help="Of bare samples on standard input.")
+@click.option("--anchor", "span", metavar="START:END", help="Write only the words of who speaks in these seconds.")
+@click.option("--enroll", type=Path, metavar="AUDIO", help="Write only the words of who speaks in this file.")
+@click.option("--anchor-text", metavar="WORD", help="Write only the words of who first says this, from there on.")
+@click.option("--utt2anchor", type=Path, help="Each utterance's anchor.  [default: the one in DATA_DIR, if any]")
+@click.option("--no-anchor", is_flag=True, help="Pass over the utt2anchor in DATA_DIR.")
+@click.option("--extractor", type=Path, help="One that 'tsasr train' made.  [default: the built-in one]")
 @command.channels_option
 @command.tolerance_option
 @model_options
@@ -60,20 +67,26 @@ def transcribe(
     rate: int,
     channels: tuple[int, ...] | None,
     duration_tolerance: float,
+    extractor: Path | None,
     **options: Any,
 ) -> None:
     """Print 'ID words' for each audio file or utterance. A file's ID is its stem."""
+    read = [*inputs, *filter(None, (extractor, *(options[key] for key in ("enroll", "utt2anchor", "phrases", "lm"))))]
+    anchor = _anchor(*map(options.pop, ("span", "enroll", "anchor_text", "utt2anchor", "no_anchor")))
     model = _model(options)
     if model.streaming and inputs in ((), (Path("-"),)):
-        if output or json_path or channels:
-            raise click.UsageError("a stream on standard input takes no -o, --json or --channels")
-        return _print_stream(model, rate)
+        if output or json_path or channels or isinstance(anchor, dict):
+            raise click.UsageError("a stream on standard input takes no -o, --json, --channels or --utt2anchor")
+        return _print_stream(model, rate, anchor if isinstance(anchor, Anchor) else None, extractor)
     if not inputs:
         raise click.UsageError("give AUDIO files or a DATA_DIR, or --stream for standard input")
     for path in filter(None, (output, json_path)):
-        command.check_output(path, [*inputs, *map(Path, filter(None, (model.search.phrases, model.search.lm)))])
+        command.check_output(path, read)
     utterances, lines = [], []
-    for utterance in run_transcribe(inputs, model, channels, json_path is not None, duration_tolerance):
+    timed = json_path is not None
+    for utterance in run_transcribe(
+        inputs, model, channels, timed, duration_tolerance, anchor=anchor, extractor=extractor
+    ):
         utterances.append(utterance)
         lines.append(f"{utterance.segment.id} {utterance.text}".rstrip() + "\n")
         if output is None:
@@ -84,13 +97,27 @@ def transcribe(
         write_atomically(json_path, format_seglst(utterances))
 
 
-def _print_stream(model: ModelOptions, rate: int) -> None:
+def _anchor(
+    span: str | None, enroll: Path | None, text: str | None, table: Path | None, is_off: bool
+) -> Anchor | dict[str, Anchor] | Literal["auto"] | None:
+    if sum(value is not None for value in (span, enroll, text, table)) + is_off > 1:
+        raise click.UsageError("give only one of --anchor, --enroll, --anchor-text, --utt2anchor and --no-anchor")
+    if span is not None:
+        if span.count(":") != 1:
+            raise click.UsageError(f"--anchor takes START:END in seconds, such as 0:2, not {span!r}")
+        return Anchor(parse_span(*span.partition(":")[::2], "--anchor"))
+    if enroll is not None or text is not None:
+        return Anchor(audio=enroll, text=text)
+    return read_anchors(table) if table else None if is_off else "auto"
+
+
+def _print_stream(model: ModelOptions, rate: int, anchor: Anchor | None, extractor: Path | None) -> None:
     """One 'stdin words' line, which grows as the words are heard."""
     if sys.stdin.isatty():
         raise click.UsageError("pipe audio into --stream, or name a file")
     pipe: Any = sys.stdin.buffer
-    opening, is_parted = "stdin", True
-    for piece in transcribe_pipe(pipe, load_recognizer(model), rate):
+    recognizer, opening, is_parted = load_for_stream(model, anchor is not None), "stdin", True
+    for piece in transcribe_pipe(pipe, recognizer, rate, anchor=anchor, extractor=extractor):
         if text := piece.text.strip():
             click.echo(opening + " " * (is_parted or piece.text[0] == " ") + text, nl=False)
             opening = ""

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -50,3 +51,32 @@ def meeting(
     if not find_spec("pyroomacoustics") or (script and not find_spec("piper")):
         raise InputError("simulation needs the simulate extra: pip install pyroomacoustics piper-tts")
     simulate_meeting(utterances, out_dir, Room(channels, rt60=rt60), seconds, snr, rng)
+
+
+@simulate.command()
+@click.argument("data", type=Path)
+@click.argument("out", type=Path)
+@click.option(
+    "--shift",
+    "shifts",
+    type=click.IntRange(-100, 100),
+    multiple=True,
+    default=(-100, 0, 50, 100),
+    help="Where the other talker starts, in percent; below 0, before the target.",
+)
+@click.option(
+    "--ratio",
+    "ratios",
+    type=click.IntRange(-60, 60),
+    multiple=True,
+    default=(-5, 0, 5, 10, 20),
+    help="Of the target to the other talker, in dB.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0)
+@click.option("--alone", is_flag=True, help="Add nobody, and write only the utterances and their anchors.")
+@click.option("--force", is_flag=True, help="Replace the data that is in OUT.")
+def mixtures(alone: bool, shifts: tuple[int, ...], **options: Any) -> None:
+    """Write a data directory in which another talker joins each utterance of DATA, once for each shift."""
+    from tsasr.simulate.mixtures import simulate_mixtures
+
+    simulate_mixtures(shifts=() if alone else shifts, **options)

@@ -27,7 +27,7 @@ from gss import command
 def train(config: str, changes: tuple[str, ...], **options: Any) -> None:
     """Train a Conformer transducer on data directories. Run it again to resume.
 
-    CONFIG is a TOML file, or one of the sizes tiny, S, M and L.
+    CONFIG is a TOML file, or one of the sizes tiny, S, M and L. One with the table [extractor] trains that instead.
     """
     from tsasr.train.config import read_config
     from tsasr.train.run import train as run_train
@@ -42,7 +42,7 @@ def train(config: str, changes: tuple[str, ...], **options: Any) -> None:
 @click.option("--int8", is_flag=True, help="Store the weights in 8 bits.")
 @click.option("--force", is_flag=True, help="Replace an earlier export in the folder.")
 def export(**options: Any) -> None:
-    """Write a model that 'tsasr train' made as ONNX files for sherpa-onnx."""
+    """Write a model that 'tsasr train' made as ONNX files for sherpa-onnx, or with listen.py if it is anchored."""
     from tsasr.export import export as run_export
 
     run_export(**options)

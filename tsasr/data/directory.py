@@ -11,7 +11,7 @@ from pathlib import Path
 from gss.errors import InputError
 from gss.io.data import read_data
 from gss.io.files import StrPath
-from gss.io.kaldi import Table, read_table, write_table
+from gss.io.kaldi import Table, find_file, read_table, write_table
 from gss.io.manifests import channels_of, recording_entry, supervision_entry, write_manifest
 from gss.io.records import Data, Recording, Segment
 from tsasr.data.features import absolute_entry
@@ -47,6 +47,9 @@ class Directory:
         tables = {f.name: read_table(f) for f in files if key_field(f.name) and f.name not in DERIVED and f.is_file()}
         for name in tables.keys() & ARCHIVES.keys():
             tables[name] = {key: (absolute_entry(*row, path), row[1]) for key, row in tables[name].items()}
+        for key, (value, place) in tables.get("utt2anchor", {}).items():
+            if value and (audio := find_file(value, path)) and audio.is_file():
+                tables["utt2anchor"][key] = str(audio.absolute()), place
         return cls(data.recordings, data.segments, tables)
 
     def keys(self, name: str) -> dict[str, None]:

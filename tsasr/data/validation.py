@@ -8,6 +8,8 @@ from gss.io.audio import DURATION_TOLERANCE, Audio
 from gss.io.files import StrPath
 from gss.io.kaldi import Table, read_table
 from gss.io.records import Recording, Segment, by_recording
+from tsasr.data.anchors import TABLE, parse_anchors
+from tsasr.data.clips import open_clips
 from tsasr.data.directory import ARCHIVES, Directory, key_field
 from tsasr.data.features import load_entry
 
@@ -38,6 +40,10 @@ def check(directory: Directory, path: Path, read_audio: bool, tolerance: float) 
         _check_keys(table, directory, key_field(name) or "", path / name)
         if name in ARCHIVES:
             _check_matrices(table)
+    if anchors := parse_anchors(directory.tables.get(TABLE, {}), path):
+        pairs = [(directory.recordings[segment.recording], segment) for segment in directory.segments]
+        for segment, clip in open_clips(pairs, None, tolerance):
+            (anchors[segment.id].read if read_audio else anchors[segment.id].open)(clip, f"utterance {segment.id}")
     if (path / "wav.scp").exists():
         _check_kaldi(directory, path)
 

@@ -1,5 +1,21 @@
-"""`tsasr export`: a model as the three ONNX files and the token table that sherpa-onnx loads."""
+"""`tsasr export`: a model as ONNX files. Importing this package does not import torch."""
 
-from tsasr.export.sherpa import export
+from typing import Literal
 
-__all__ = ["export"]
+from gss.io.files import StrPath
+
+
+def export(
+    model: StrPath,
+    out: StrPath,
+    mode: Literal["full", "streaming"] | None = None,
+    int8: bool = False,
+    force: bool = False,
+) -> None:
+    """Write encoder.onnx, decoder.onnx, joiner.onnx and tokens.txt. With `int8`, the names end in .int8.onnx.
+
+    An anchored model also gives anchor.onnx, features.onnx, and listen.py, which runs them.
+    """
+    from tsasr.export.convert import convert
+
+    convert(model, out, mode, int8, force)

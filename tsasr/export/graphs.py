@@ -21,6 +21,7 @@ class Graph(NamedTuple):
     inputs: dict[str, tuple[Tensor, dict[int, Any]]]  # an example, and its axes of any size
     outputs: list[str]
     metadata: dict[str, object]
+    is_exact: bool = False  # never quantised
 
 
 class Part(nn.Module):
@@ -40,12 +41,11 @@ class StreamingEncoder(Part):
     def forward(
         self, features: Tensor, attention: Tensor, convolution: Tensor, processed: Tensor
     ) -> tuple[Tensor, ...]:
-        encoder = self.model.encoder
         memory = attention.transpose(1, 2).unflatten(2, (-1, 2)).flatten(3)
         cache = Cache(memory, convolution.transpose(1, 2), processed // SUBSAMPLING)
-        frames, cache = encoder.step(encoder.subsampling(features), cache)
+        encoded, cache = self.model.step(features, cache)
         attention = cache.attention.unflatten(3, (2, -1)).flatten(2, 3).transpose(1, 2)
-        return self.model.project(frames), attention, cache.convolution.transpose(1, 2)
+        return encoded, attention, cache.convolution.transpose(1, 2)
 
 
 class Predictor(Part):

@@ -49,8 +49,7 @@ class Subsampling(nn.Module):
     def forward(self, features: Tensor, attached: Attached = NOTHING) -> Tensor:
         image = through(attached, "features", (features - self.mean) * self.scale)[..., None].permute(0, 3, 1, 2)
         image = self.second(self.first(image).relu_()).relu_()
-        frames: Tensor = self.norm(self.output(image.permute(0, 2, 3, 1).flatten(2)))
-        return frames
+        return through(attached, "subsampled", self.norm(self.output(image.permute(0, 2, 3, 1).flatten(2))))
 
 
 class Attention(nn.Module):
@@ -129,11 +128,11 @@ class Layer(nn.Module):
         return self.norm(frames.add(self.dropout(self.after(frames)), alpha=0.5)), memory, recent
 
 
-class Conformer(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+class Layers(nn.Module):
+    def __init__(self, config: ModelConfig, subsampling: Subsampling | None = None) -> None:
         super().__init__()
         self.config = config
-        self.subsampling = Subsampling(config)
+        self.register_module("subsampling", subsampling)  # first, since a checkpoint numbers the weights in order
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
 
     def forward(self, frames: Tensor, lengths: Tensor, mode: Mode, attached: Attached = NOTHING) -> Tensor:
@@ -157,7 +156,7 @@ class Conformer(nn.Module):
         return frames, Cache(torch.stack(memories), torch.stack(recents), cache.frames + count)
 
     def empty_cache(self, streams: int = 1) -> Cache:
-        config, zeros = self.config, self.subsampling.mean.new_zeros
+        config, zeros = self.config, next(self.parameters()).new_zeros
         return Cache(
             zeros(config.layers, streams, config.left, 2 * config.dim),
             zeros(config.layers, streams, config.kernel // 2, config.dim),
@@ -176,3 +175,10 @@ class Conformer(nn.Module):
         angles = (keys - 1 - torch.arange(queries + keys, device=device))[:, None] * rates
         distances = torch.cat([angles.sin(), angles.cos()], -1).to(frames.dtype)
         return View(mode, distances, torch.where(seen, 0.0, HIDDEN), real)
+
+
+class Conformer(Layers):
+    subsampling: Subsampling
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config, Subsampling(config))

@@ -32,14 +32,23 @@ _POVEY = (np.hanning(WINDOW) ** 0.85).astype(np.float32)
 
 def whole_windows(samples: np.ndarray) -> Tensor:
     """Features (T, BINS) of the windows that lie wholly inside the samples."""
+    return log_mel(spectra(samples))
+
+
+def spectra(samples: np.ndarray) -> Tensor:
+    """The real and imaginary parts (T, 2 (FFT / 2 + 1)) of each window's bins."""
     samples = samples.astype(np.float32, copy=False)
     # The window is 0 at a frame's first sample, so pre-emphasis can be done once for all frames.
     emphasised = samples - np.float32(EMPHASIS) * np.roll(samples, 1)
     raw, frames = (np.lib.stride_tricks.sliding_window_view(own, WINDOW)[::HOP] for own in (samples, emphasised))
     padded = np.zeros((len(frames), FFT), np.float32)
     np.multiply(frames - (1 - EMPHASIS) * raw.mean(1, keepdims=True), _POVEY, out=padded[:, :WINDOW])
-    squares = torch.view_as_real(torch.fft.rfft(torch.from_numpy(padded))).square_().flatten(1)
-    return (squares @ _TRIANGLES).clamp_(min=LEAST).log_()
+    return torch.view_as_real(torch.fft.rfft(torch.from_numpy(padded))).flatten(1)
+
+
+def log_mel(parts: Tensor) -> Tensor:
+    """From `spectra`, which it overwrites."""
+    return (parts.square_() @ _TRIANGLES).clamp_(min=LEAST).log_()
 
 
 def fbank(samples: np.ndarray) -> Tensor:

@@ -1,17 +1,17 @@
 """A model's folder: config.json, model.safetensors and tokenizer.model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gss.errors import InputError
 from gss.io.files import StrPath, read_text, write_atomically
-from tsasr.models.config import ModelConfig, parse_settings
+from tsasr.models.config import ModelConfig, Settings, parse_settings
 from tsasr.models.transducer import ConformerTransducer
 from tsasr.models.units import Units
 from tsasr.recognizers.base import OUR_FORMAT, RUN_RECORD
@@ -36,6 +36,32 @@ def read_tensors(path: Path, with_tensors: bool = True) -> tuple[dict[str, Tenso
             return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: {f'is damaged: {error}' if path.exists() else 'no such file'}") from None
+
+
+def save_module(
+    path: Path, module: nn.Module, kind: str, version: int, config: Settings, dtype: torch.dtype = torch.float32
+) -> None:
+    """A method's weights as one file, whose notes hold its format and its config."""
+    weights = {name: own.to(dtype) if own.ndim > 1 else own for name, own in module.state_dict().items()}
+    write_tensors(path, weights, {"format": kind, "version": str(version), "config": config.model_dump_json()})
+
+
+def load_module[Table: Settings, Module: nn.Module](
+    path: Path, kind: str, version: int, table: type[Table], make: Callable[[Table], Module]
+) -> Module:
+    """On the CPU, in eval mode."""
+    weights, notes = read_tensors(path)
+    if notes.get("format") != kind:
+        raise InputError(f"{path}: is not in the format {kind}")
+    if notes.get("version") != str(version):
+        raise InputError(f"{path}: has format version {notes.get('version')}, and this release reads {version}")
+    try:
+        with torch.random.fork_rng([]):
+            module = make(parse_settings(table, json.loads(notes.get("config", "")), lambda key: str(path)))
+        module.load_state_dict(weights)
+    except json.JSONDecodeError, RuntimeError:
+        raise InputError(f"{path}: is damaged, or belongs to another model") from None
+    return module.eval()
 
 
 def save_model(folder: Path, model: ConformerTransducer, units: Units) -> None:

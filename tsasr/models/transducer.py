@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from tsasr.models.attachments import NOTHING, Attached, through
 from tsasr.models.config import Mode, ModelConfig
-from tsasr.models.conformer import Conformer
+from tsasr.models.conformer import Cache, Conformer
 from tsasr.models.predictors import Recurrent, Stateless
 from tsasr.models.timing import subsampled
 from tsasr.search.base import State
@@ -44,6 +44,11 @@ class ConformerTransducer(nn.Module):
         lengths = subsampled(lengths)
         frames = self.encoder(self.encoder.subsampling(features, attached), lengths, mode, attached)
         return self.project(frames, attached), lengths
+
+    def step(self, features: Tensor, cache: Cache, attached: Attached = NOTHING) -> tuple[Tensor, Cache]:
+        """The same for the next whole chunks of a stream."""
+        frames, cache = self.encoder.step(self.encoder.subsampling(features, attached), cache, attached)
+        return self.project(frames, attached), cache
 
     def project(self, frames: Tensor, attached: Attached = NOTHING) -> Tensor:
         return through(attached, "joiner", self.from_encoder(frames))

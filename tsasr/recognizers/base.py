@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -26,7 +26,10 @@ class Word(NamedTuple):
 
 
 class Recognizer(Protocol):
-    """One with a true `keeps_level` gets audio as it was recorded, and one with a true `is_streaming` has `listen`."""
+    """One with a true `keeps_level` gets audio as it was recorded, and one with a true `is_streaming` has `listen`.
+
+    One with a true `is_anchored` has `embed`, whose results go to `recognize(voices=)` and `listen(voice=)`.
+    """
 
     piece_seconds: float  # the longest piece that audio of over 30 s is cut into
     batch_seconds: float  # of a batch, padding included
@@ -75,16 +78,21 @@ def load_recognizer(options: ModelOptions | None = None, word_times: bool = True
     """Our Conformer, an ONNX transducer, Parakeet TDT, Whisper or wav2vec2. Whisper is faster without `word_times`."""
     options = options or ModelOptions()
     folder = Path(options.model)
-    if (folder / RUN_RECORD).is_file() or _is_ours(folder / "config.json"):
+    if _is_trained(folder):
         from tsasr.recognizers.conformer import Conformer
 
         return Conformer(options)
-    if any(folder.glob("joiner*.onnx")) or (folder / "tokens.txt").is_file():
+    if any(folder.glob("anchor*.onnx")):
+        from tsasr.recognizers.exported import Exported
+
+        return Exported(options)
+    if _is_onnx(folder):
         from tsasr.recognizers.sherpa import Sherpa
 
         return Sherpa(options)
     if options.streaming:
-        raise InputError(f"{options.model}: cannot stream; --model must be a folder from 'tsasr train' or in ONNX")
+        cause = "cannot stream without an anchor; --model must be a folder from 'tsasr train' or in ONNX"
+        raise InputError(f"{options.model}: {cause}")
     from tsasr.recognizers.pretrained import Pretrained
 
     source = Pretrained(options)
@@ -103,8 +111,19 @@ def load_recognizer(options: ModelOptions | None = None, word_times: bool = True
     return Ctc(source)
 
 
-def _is_ours(config: Path) -> bool:
-    return config.is_file() and OUR_FORMAT.encode() in config.read_bytes()
+def load_for_stream(options: ModelOptions, has_anchor: bool) -> Recognizer:
+    """With an anchor a pretrained model streams too, from pause to pause."""
+    folder = Path(options.model)
+    return load_recognizer(replace(options, streaming=not has_anchor or _is_trained(folder) or _is_onnx(folder)))
+
+
+def _is_trained(folder: Path) -> bool:
+    config = folder / "config.json"
+    return (folder / RUN_RECORD).is_file() or (config.is_file() and OUR_FORMAT.encode() in config.read_bytes())
+
+
+def _is_onnx(folder: Path) -> bool:
+    return any(folder.glob("joiner*.onnx")) or (folder / "tokens.txt").is_file()
 
 
 def shift(words: Iterable[Word], seconds: float, limit: float = np.inf) -> list[Word]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsasr.recognizers.base import RATE, Recognizer, Word, shift
+from tsasr.recognizers.base import RATE, Recognizer, Word, join_pieces, shift
 from tsasr.recognizers.pauses import quietest, unexplained
 
 WHOLE_SECONDS = 30.0  # no longer clip is decoded in one piece
@@ -34,10 +35,14 @@ class Clip(NamedTuple):
 
     length: int
     read: Callable[[int, int], np.ndarray]
+    voice: Any = None  # whom an anchored recogniser is to hear
 
     @classmethod
     def of(cls, samples: np.ndarray) -> Clip:
         return cls(len(samples), lambda start, stop: samples[start:stop])
+
+    def part(self, first: int, last: int) -> Clip:
+        return Clip(last - first, lambda start, stop: self.read(first + start, first + stop), self.voice)
 
 
 @dataclass
@@ -45,17 +50,31 @@ class Piece:
     samples: np.ndarray
     offset: int  # of the samples in the clip
     is_last: bool
+    voice: Any = None
     words: list[Word] = field(default_factory=list)
 
 
 def recognize_all(recognizer: Recognizer, clips: Iterable[Clip], advance: Progress = float) -> Iterator[list[Word]]:
-    """The words of each clip, in order. `advance` is told of the seconds done."""
-    pieces = (
-        piece
-        for clip in clips
-        for piece in cut(clip, recognizer.piece_seconds if clip.length > WHOLE_SECONDS * RATE else WHOLE_SECONDS)
-    )
-    return _recognize(recognizer, pieces, RETRIES if recognizer.has_exact_times else (), advance)
+    """The words of each clip, in order. `advance` is told of the seconds done.
+
+    A streaming model hears long audio as one stream, and needs no cuts.
+    """
+    streams, whole = getattr(recognizer, "is_streaming", False), WHOLE_SECONDS * RATE
+    for is_stream, group in groupby(clips, lambda clip: streams and clip.length > whole):
+        if is_stream:
+            yield from (_as_stream(recognizer, clip, advance) for clip in group)
+            continue
+        pieces = (p for c in group for p in cut(c, recognizer.piece_seconds if c.length > whole else WHOLE_SECONDS))
+        yield from _recognize(recognizer, pieces, RETRIES if recognizer.has_exact_times else (), advance)
+
+
+def _as_stream(recognizer: Any, clip: Clip, advance: Progress) -> list[Word]:
+    listener = recognizer.listen() if clip.voice is None else recognizer.listen(voice=clip.voice)
+    pieces, block = [], round(WHOLE_SECONDS * RATE)
+    for start in range(0, clip.length, block):
+        pieces += listener.push(samples := clip.read(start, min(start + block, clip.length)))
+        advance(len(samples) / RATE)
+    return join_pieces(pieces + listener.finish())
 
 
 def cut(clip: Clip, seconds: float) -> Iterator[Piece]:
@@ -68,9 +87,9 @@ def cut(clip: Clip, seconds: float) -> Iterator[Piece]:
         samples = clip.read(offset, offset + longest)
         # The search stops short of the clip's end, so that no scrap is left as the last piece.
         length = longest // 2 + quietest(samples[longest // 2 : clip.length - offset - longest // 4])
-        yield Piece(samples[:length], offset, is_last=False)
+        yield Piece(samples[:length], offset, is_last=False, voice=clip.voice)
         offset += length
-    yield Piece(clip.read(offset, clip.length), offset, is_last=True)
+    yield Piece(clip.read(offset, clip.length), offset, is_last=True, voice=clip.voice)
 
 
 def _recognize(
@@ -86,7 +105,8 @@ def _recognize(
         advance(sum(len(piece.samples) for piece in pool if not piece.samples.any()) / RATE)
         for batch in _batches(audible, recognizer.batch_seconds * RATE, 2 * round(margin * RATE)):
             clips = [_with_margins(_level(piece.samples, recognizer), margin) for piece in batch]
-            for piece, heard in zip(batch, recognizer.recognize(clips), strict=True):
+            voices = {"voices": [piece.voice for piece in batch]} if any(p.voice is not None for p in batch) else {}
+            for piece, heard in zip(batch, recognizer.recognize(clips, **voices), strict=True):
                 piece.words = _without_margins(heard, margin, len(piece.samples) / RATE)
             advance(sum(len(piece.samples) for piece in batch) / RATE)
         if retries:

@@ -1,15 +1,18 @@
 """A model that `tsasr train` made."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from gss.errors import InputError
 from tsasr.hardware import batch_seconds, choose_device, choose_dtype
-from tsasr.models.attachments import NOTHING, Attached
+from tsasr.methods.anchoring import Anchoring
+from tsasr.models.attachments import NOTHING, Attached, chained
 from tsasr.models.config import Mode
 from tsasr.models.features import BINS, fbank, whole_windows
 from tsasr.models.predictors import Stateless
@@ -22,6 +25,7 @@ from tsasr.search.decoder import Decoder
 from tsasr.search.fast_beam import FastBeam
 
 BLOCK = 256  # encoder frames that a stream takes at once, at most
+SHORTEST = (SUBSAMPLING + LOOKAHEAD) * HOP  # samples that give one encoder frame
 
 
 class _Decoder(Decoder):
@@ -58,6 +62,10 @@ class Conformer:
         self.dtype = torch.float32 if options.precision == "auto" else choose_dtype(options.precision, self.device)
         model, units = load_model(options.model)
         self.model = model.to(self.device, self.dtype)
+        self.anchoring = Anchoring.load(Path(options.model), model.config)
+        self.is_anchored = self.anchoring is not None
+        if self.anchoring:
+            self.anchoring.to(self.device, self.dtype)
         if options.streaming and "streaming" not in model.config.modes:
             raise InputError(f"{options.model}: was trained with full context only, so it cannot stream")
         self.is_streaming = options.streaming or "full" not in model.config.modes
@@ -71,29 +79,50 @@ class Conformer:
         self.decoder = _Decoder(self.model, pieces, bias, FRAME_SECONDS, options.search)
 
     @torch.inference_mode()
-    def recognize(self, clips: Sequence[np.ndarray], attached: Attached = NOTHING) -> list[list[Word]]:
+    def embed(self, anchor: np.ndarray) -> Tensor:
+        assert self.anchoring is not None
+        features = fbank(np.pad(anchor, (0, max(SHORTEST - len(anchor), 0)))).to(self.device, self.dtype)
+        return self.anchoring.embed(features[None], torch.tensor([len(features)], device=self.device))[0]
+
+    def embeddings(self, voices: Sequence[Tensor | None]) -> Tensor:
+        """None is anybody."""
+        assert self.anchoring is not None
+        anybody = torch.zeros(self.anchoring.config.dim, device=self.device)
+        return torch.stack([anybody if voice is None else voice for voice in voices])
+
+    @torch.inference_mode()
+    def recognize(
+        self, clips: Sequence[np.ndarray], attached: Attached = NOTHING, voices: Sequence[Tensor | None] | None = None
+    ) -> list[list[Word]]:
         mode: Mode = "streaming" if self.is_streaming else "full"
-        shortest = (SUBSAMPLING + LOOKAHEAD) * HOP
-        tails = [closing_silence(len(c), self.step) if self.is_streaming else max(shortest - len(c), 0) for c in clips]
+        tails = [closing_silence(len(c), self.step) if self.is_streaming else max(SHORTEST - len(c), 0) for c in clips]
         features = [fbank(np.pad(clip, (0, tail))) for clip, tail in zip(clips, tails, strict=True)]
         lengths = torch.tensor(list(map(len, features)), device=self.device)
         padded = pad_sequence(features, True).to(self.device, self.dtype)
+        if self.anchoring:
+            embeddings = self.embeddings(voices or [None] * len(clips))
+            attached = chained(self.anchoring.attach(self.anchoring.voices(padded, lengths), embeddings), attached)
         encoded, lengths = self.model.encode(padded, lengths, mode, attached)
         chunk = self.model.config.chunk if self.is_streaming and self.decoder.method == "beam" else None
         return self.decoder.words(encoded, lengths.tolist(), chunk)
 
-    def listen(self, attached: Attached = NOTHING) -> Listener:
-        return Listener(self, attached)
+    def listen(self, attached: Attached = NOTHING, voice: Tensor | None = None) -> Listener:
+        return Listener(self, attached, voice)
 
 
 class Listener:
     """One stream at 16 kHz. It holds less than a chunk of audio, and the encoder's and the search's states."""
 
     @torch.inference_mode()
-    def __init__(self, recognizer: Conformer, attached: Attached) -> None:
+    def __init__(self, recognizer: Conformer, attached: Attached, voice: Tensor | None) -> None:
         self.recognizer, self.attached = recognizer, attached
         self.cache, self.search = recognizer.model.encoder.empty_cache(), recognizer.decoder.search(1)
         self.held, self.heard = np.zeros(0, np.float32), 0
+        if recognizer.anchoring:
+            self.embedding, self.voice_cache = (
+                recognizer.embeddings([voice]),
+                recognizer.anchoring.network.empty_cache(),
+            )
 
     @torch.inference_mode()
     def push(self, samples: np.ndarray) -> list[Word]:
@@ -105,10 +134,13 @@ class Listener:
         step, overlap, emissions = recognizer.step * HOP, (LOOKAHEAD - 1) * HOP + WINDOW, []
         while (chunks := min((len(self.held) - overlap) // step, max(BLOCK // model.config.chunk, 1))) > 0:
             features = whole_windows(self.held[: chunks * step + overlap]).view(1, -1, BINS)
+            features, attached = features.to(recognizer.device, recognizer.dtype), self.attached
             self.held = self.held[chunks * step :]
-            frames = model.encoder.subsampling(features.to(recognizer.device, recognizer.dtype), self.attached)
-            frames, self.cache = model.encoder.step(frames, self.cache, self.attached)
-            for chunk in model.project(frames, self.attached).split(model.config.chunk, 1):
+            if recognizer.anchoring:
+                voices, self.voice_cache = recognizer.anchoring.step(features, self.voice_cache)
+                attached = chained(recognizer.anchoring.attach(voices, self.embedding), attached)
+            encoded, self.cache = model.step(features, self.cache, attached)
+            for chunk in encoded.split(model.config.chunk, 1):
                 emissions += self.search.advance(chunk, [model.config.chunk])[0]
         return recognizer.decoder.timed(emissions)
 

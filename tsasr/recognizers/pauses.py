@@ -6,6 +6,7 @@ from tsasr.recognizers.base import RATE, Word
 
 FRAME = RATE // 100
 PAUSE_FRAMES = 30
+END_FRAMES = 50  # of quiet that end a phrase
 MIN_GAP_FRAMES = 70  # without a word, before we suspect that some were missed
 WORD_MARGIN_FRAMES = 12  # by which a word's sound can outlast its times
 MIN_SPEECH_FRAMES = 20
@@ -21,12 +22,28 @@ def quietest(samples: np.ndarray) -> int:
     return int(np.convolve(_levels(samples), np.hanning(PAUSE_FRAMES), "valid").argmin() + PAUSE_FRAMES // 2) * FRAME
 
 
-def speech_end(samples: np.ndarray) -> int:
-    """The end of the last 10 ms that is within 26 dB of the loud ones, and 10 dB above the quiet ones."""
+def speech_span(samples: np.ndarray) -> tuple[int, int]:
+    """From the first to the last 10 ms that is within 26 dB of the loud ones, and 10 dB above the quiet ones."""
     if not len(levels := _levels(samples)):
-        return len(samples)
+        return 0, len(samples)
     quiet, loud = np.percentile(levels, [5, 95])
-    return int(np.flatnonzero(levels >= min(max(loud / 20, 3 * quiet), loud))[-1] + 1) * FRAME
+    first, last = np.flatnonzero(levels >= min(max(loud / 20, 3 * quiet), loud))[[0, -1]].tolist()
+    return first * FRAME, (last + 1) * FRAME
+
+
+def ends_in_pause(samples: np.ndarray) -> bool:
+    """Whether the last half second is 16 dB below the speech before it."""
+    levels = np.convolve(_levels(samples), np.ones(5) / 5, "same")
+    before, last = levels[:-END_FRAMES], levels[-END_FRAMES:]
+    return bool((before > 6 * last.max() + 2**-15).sum() >= MIN_SPEECH_FRAMES // 2)
+
+
+def sound_seconds(samples: np.ndarray) -> float:
+    """How long the audio is 4 dB above its quiet parts, and above the last bits of a 16-bit sample."""
+    if len(samples) < 4 * FRAME:
+        return 0.0
+    levels = np.convolve(_levels(samples), np.ones(3) / 3, "valid")
+    return float((levels > max(1.6 * np.percentile(levels, 5), 2**-15)).sum() * FRAME / RATE)
 
 
 def unexplained(samples: np.ndarray, words: list[Word]) -> list[tuple[int, int]]:

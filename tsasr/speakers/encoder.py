@@ -16,6 +16,7 @@ from tsasr.speakers.weights import voice_weights
 SIZE, HOP, MELS, WIDTH = 400, 160, 40, 256
 WINDOW, STEP = 160, 50  # frames of 10 ms
 LEVEL = 1e-3  # the mean square of the audio that it was trained on
+MEL_LEVEL = 9e-3  # the mean of its mel bands
 BATCH = 128
 
 
@@ -52,21 +53,28 @@ class VoiceEncoder(nn.Module):
         if pending:
             yield from self._embed(*zip(*pending, strict=True))
 
-    def _features(self, clip: np.ndarray) -> tuple[np.ndarray, Tensor]:
+    def embed(self, clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Times and embeddings of sparser windows, each brought to one level, since the talker may change."""
+        times, features = self._features(clip, WINDOW // 2)
+        return times, self._vectors(features * (MEL_LEVEL / (features.mean((1, 2), keepdim=True) + 1e-20))).numpy()
+
+    def _features(self, clip: np.ndarray, step: int = STEP) -> tuple[np.ndarray, Tensor]:
         samples = torch.from_numpy(np.resize(clip, max(len(clip), WINDOW * HOP)).astype(np.float32))
         power = torch.stft(samples, SIZE, HOP, window=torch.hann_window(SIZE), return_complex=True).abs().square()
         mels = power.T @ self.filters * (LEVEL / (samples.square().mean() + 1e-20))
-        starts = np.linspace(0, len(mels) - WINDOW, (len(mels) - WINDOW) // STEP + 1).round().astype(int)
+        starts = np.linspace(0, len(mels) - WINDOW, (len(mels) - WINDOW) // step + 1).round().astype(int)
         times = np.minimum((starts + WINDOW / 2) * HOP, len(clip) - min(len(clip), WINDOW * HOP) / 2) / RATE
         return times, torch.stack([mels[start : start + WINDOW] for start in starts])
 
     @torch.inference_mode()
+    def _vectors(self, features: Tensor) -> Tensor:
+        batches = features.to(self.linear.weight.device).split(BATCH)
+        return nn.functional.normalize(torch.cat([self.linear(self.lstm(b)[1][0][-1]).relu() for b in batches])).cpu()
+
     def _embed(
         self, times: Sequence[np.ndarray], features: tuple[Tensor, ...], pitches: Sequence[np.ndarray]
     ) -> Iterator[Windows]:
-        batches = torch.cat(features).to(self.linear.weight.device).split(BATCH)
-        vectors = torch.cat([self.linear(self.lstm(batch)[1][0][-1]).relu() for batch in batches])
-        parts = nn.functional.normalize(vectors).cpu().split([len(own) for own in times])
+        parts = self._vectors(torch.cat(features)).split([len(own) for own in times])
         return map(Windows, times, (part.numpy() for part in parts), pitches, strict=True)
 
 

@@ -1,9 +1,11 @@
 """Speed, room, noise, level and SpecAugment (Park et al., Interspeech 2019)."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import scipy.fft
+import scipy.signal
 import soxr
 from torch import Tensor
 
@@ -33,20 +35,20 @@ class Augmenter:
 
     def __init__(self, config: AugmentConfig, noises: Path | None = None, rirs: Path | None = None) -> None:
         self.config, self.noises, self.rirs = config, audio_under(noises), audio_under(rirs)
+        self.rooms: dict[Path, list[Path]] = {}
+        for path in self.rirs:
+            self.rooms.setdefault(path.parent, []).append(path)
 
     def audio(self, samples: np.ndarray, rng: np.random.Generator, in_room: bool = False) -> np.ndarray:
         config = self.config
         if config.speed:
-            samples = soxr.resample(samples, RATE * (1 + config.speed * rng.uniform(-1, 1)), RATE, "MQ")
-        level = _rms(samples)
+            samples = faster(samples, 1 + config.speed * rng.uniform(-1, 1))
+        level = rms(samples)
         if rng.random() < config.room or in_room:
-            response = self._response(rng)
-            size = scipy.fft.next_fast_len(len(samples) + len(response), real=True)
-            heard = scipy.fft.irfft(scipy.fft.rfft(samples, size) * scipy.fft.rfft(response, size), size)
-            samples = _at_level(heard[np.abs(response).argmax() :][: len(samples)], level)
+            samples = at_level(convolve(samples, self.room(rng)()), level)
         if rng.random() < config.noise:
-            samples = samples + _at_level(self._noise(len(samples), rng), level / _ratio(config.snr, rng))
-        return np.asarray(samples * _ratio(config.gain, rng))
+            samples = samples + at_level(self.noise(len(samples), rng), level / from_decibels(config.snr, rng))
+        return np.asarray(samples * from_decibels(config.gain, rng))
 
     def mask(self, features: Tensor, rng: np.random.Generator) -> None:
         """In place, with the utterance's mean."""
@@ -60,17 +62,27 @@ class Augmenter:
             start = rng.integers(0, frames - width + 1)
             values[start : start + width] = mean
 
-    def _response(self, rng: np.random.Generator) -> np.ndarray:
+    def room(self, rng: np.random.Generator) -> Callable[[], np.ndarray]:
+        """A source of responses from different places in one room. Measured ones in one folder count as a room."""
         if self.rirs:
-            audio, channel = _any_channel(self.rirs, rng)
-            return np.asarray(audio.read(0, min(audio.length, LONGEST_RESPONSE), channel)[0])
-        # Polack's model: the direct sound, and then noise that decays by 60 dB in the reverberation time.
-        length = round(rng.uniform(0.2, 0.8) * RATE)
-        response = rng.standard_normal(length) * 1e-3 ** (np.arange(length) / length)
-        response[0] = np.linalg.norm(response) * _ratio([-6, 10], rng)
-        return response.astype(np.float32)
+            paths = self.rooms[self.rirs[rng.integers(len(self.rirs))].parent]
 
-    def _noise(self, length: int, rng: np.random.Generator) -> np.ndarray:
+            def measured() -> np.ndarray:
+                audio, channel = _any_channel(paths, rng)
+                return np.asarray(audio.read(0, min(audio.length, LONGEST_RESPONSE), channel)[0])
+
+            return measured
+        length = round(rng.uniform(0.2, 0.8) * RATE)
+
+        def synthetic() -> np.ndarray:
+            """Polack's model: the direct sound, and then noise that decays by 60 dB in the reverberation time."""
+            response = rng.standard_normal(length) * 1e-3 ** (np.arange(length) / length)
+            response[0] = np.sqrt(np.square(response).sum()) * from_decibels([-6, 10], rng)
+            return response.astype(np.float32)
+
+        return synthetic
+
+    def noise(self, length: int, rng: np.random.Generator) -> np.ndarray:
         if self.noises:
             audio, channel = _any_channel(self.noises, rng)
             start = int(rng.integers(0, max(audio.length - length, 0) + 1))
@@ -87,13 +99,22 @@ def _any_channel(paths: list[Path], rng: np.random.Generator) -> tuple[Audio, li
     return audio, [audio.channels[rng.integers(len(audio.channels))]]
 
 
-def _ratio(decibels: list[float], rng: np.random.Generator) -> float:
+def from_decibels(decibels: list[float], rng: np.random.Generator) -> float:
     return float(10 ** (rng.uniform(decibels[0], decibels[1]) / 20))
 
 
-def _rms(samples: np.ndarray) -> float:
+def faster(samples: np.ndarray, speed: float) -> np.ndarray:
+    return samples if speed == 1 else np.asarray(soxr.resample(samples, RATE * speed, RATE, "MQ"))
+
+
+def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """As long as the samples, and without the response's delay."""
+    return np.asarray(scipy.signal.oaconvolve(samples, response)[np.abs(response).argmax() :][: len(samples)])
+
+
+def rms(samples: np.ndarray) -> float:
     return float(np.sqrt(np.square(samples).mean()))
 
 
-def _at_level(samples: np.ndarray, level: float) -> np.ndarray:
-    return np.asarray(samples * (level / (_rms(samples) + 1e-12)))
+def at_level(samples: np.ndarray, level: float) -> np.ndarray:
+    return np.asarray(samples * (level / (rms(samples) + 1e-12)))

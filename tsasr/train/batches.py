@@ -2,8 +2,9 @@
 
 import math
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ BUCKETS = 30
 class Share(NamedTuple):
     """One process's part of a step."""
 
-    parts: list[Batch]
+    parts: Sequence[Any]  # named tuples of tensors
     tokens: int  # in the whole step, counting one more for each utterance's end
 
 
@@ -54,8 +55,41 @@ def plan(examples: Sequence[Example], seconds: float, seed: int) -> list[list[in
         return [[int(cut.id) for cut in batch] for batch in sampler]
 
 
-class Batches(torch.utils.data.Dataset[Share | InputError]):
-    """One epoch. Without an augmenter, the audio is as it was recorded."""
+class Epoch(torch.utils.data.Dataset[Share | InputError], ABC):
+    world: World
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def share(self, step: int) -> Share: ...
+
+    def __getitem__(self, step: int) -> Share | InputError:
+        """An error is returned, since one raised in a worker would arrive with its traceback in the message."""
+        try:
+            return self.share(step)
+        except InputError as error:
+            return error
+
+    def load(self, first: int, workers: int) -> Iterator[Share]:
+        steps = range(first, len(self))
+        for share in torch.utils.data.DataLoader(
+            self,
+            None,
+            sampler=steps,
+            num_workers=min(workers, len(steps)),
+            collate_fn=lambda share: share,
+            pin_memory=self.world.device.type == "cuda",
+            generator=torch.Generator(),  # or it would draw on the generator that dropout uses
+            multiprocessing_context="fork" if min(workers, len(steps)) else None,
+        ):
+            if isinstance(share, InputError):
+                raise share
+            yield share
+
+
+class Batches(Epoch):
+    """Without an augmenter, the audio is as it was recorded."""
 
     def __init__(
         self,
@@ -72,31 +106,14 @@ class Batches(torch.utils.data.Dataset[Share | InputError]):
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, step: int) -> Share | InputError:
-        """An error is returned, since one raised in a worker would arrive with its traceback in the message."""
-        own = self.steps[step][self.world.rank :: self.world.size]
-        seconds = len(own) * max((self.examples[index].segment.duration for index in own), default=0)
-        count = min(math.ceil(seconds / self.config.device_seconds), len(own))
-        try:
-            parts = [self._collate(own[part::count]) for part in range(count)]
-        except InputError as error:
-            return error
+    def share(self, step: int) -> Share:
+        parts = self.parts(self.steps[step][self.world.rank :: self.world.size])
         return Share(parts, sum(len(self.examples[index].tokens) + 1 for index in self.steps[step]))
 
-    def load(self, first: int, workers: int) -> Iterator[Share]:
-        steps = range(first, len(self))
-        for share in torch.utils.data.DataLoader(
-            self,
-            None,
-            sampler=steps,
-            num_workers=min(workers, len(steps)),
-            collate_fn=lambda share: share,
-            generator=torch.Generator(),  # or it would draw on the generator that dropout uses
-            multiprocessing_context="fork" if min(workers, len(steps)) else None,
-        ):
-            if isinstance(share, InputError):
-                raise share
-            yield share
+    def parts(self, indexes: list[int]) -> Sequence[Any]:
+        seconds = len(indexes) * max((self.examples[index].segment.duration for index in indexes), default=0)
+        count = min(math.ceil(seconds / self.config.device_seconds), len(indexes))
+        return [self._collate(indexes[part::count]) for part in range(count)]
 
     def features(self, index: int) -> Tensor:
         example, rng = self.examples[index], np.random.default_rng([self.seed, index])
@@ -105,6 +122,9 @@ class Batches(torch.utils.data.Dataset[Share | InputError]):
         else:
             samples = example.source.read(0, example.source.length)
             features = fbank(self.augmenter.audio(samples, rng, example.in_room) if self.augmenter else samples)
+        return self.finish(features, rng)
+
+    def finish(self, features: Tensor, rng: np.random.Generator) -> Tensor:
         tail = 0
         if self.augmenter and len(features):
             self.augmenter.mask(features, rng)

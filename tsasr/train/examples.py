@@ -12,6 +12,7 @@ from torch import Tensor
 
 from gss.errors import InputError, log
 from gss.io.records import Segment
+from tsasr.data.anchors import TABLE, Anchor, parse_anchors
 from tsasr.data.clips import open_clips
 from tsasr.data.directory import Directory
 from tsasr.data.features import load_entry
@@ -47,6 +48,7 @@ class Example:
     source: Clip | Stored
     in_room: bool = False  # always reverberated
     tokens: tuple[int, ...] = ()
+    anchor: Clip | tuple[int, int] | None = None  # its own audio, or a span in samples
 
 
 def read_examples(path: Path, config: TrainingConfig, tolerance: float, in_room: bool = False) -> list[Example]:
@@ -59,6 +61,8 @@ def read_examples(path: Path, config: TrainingConfig, tolerance: float, in_room:
     pairs = [(data.recordings[segment.recording], segment) for segment in data.segments]
     if config.features == "audio" or in_room:
         examples = [Example(segment, clip, in_room) for segment, clip in open_clips(pairs, None, tolerance)]
+        if anchors := parse_anchors(data.tables.get(TABLE, {}), path):
+            examples = [_with_anchor(example, anchors.get(example.segment.id)) for example in examples]
     else:
         table = data.tables.get("feats.scp", {})
         if absent := [segment for segment in data.segments if segment.id not in table]:
@@ -68,6 +72,13 @@ def read_examples(path: Path, config: TrainingConfig, tolerance: float, in_room:
         examples = [Example(segment, Stored(*table[segment.id], offset)) for segment in data.segments]
     limits = f"are not between {SHORTEST} and {config.longest:g} s long (training.longest)"
     return _keep(examples, lambda e: SHORTEST <= e.segment.duration <= config.longest, limits)
+
+
+def _with_anchor(example: Example, anchor: Anchor | None) -> Example:
+    clip, name = example.source, example.segment.id
+    if anchor is None or not isinstance(clip, Clip):
+        return example
+    return replace(example, anchor=anchor.bounds(clip.length, name) if anchor.span else anchor.open(clip, name))
 
 
 def _stored_offset(stored: Stored, clip: Clip) -> float:

@@ -2,60 +2,65 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from gss.errors import InputError, log
-from tsasr.losses.terms import RAMPS, TERMS, Batch, Forward, Options
+from gss.errors import InputError
+from tsasr.losses.terms import RAMPS
 from tsasr.models.store import write_tensors
-from tsasr.models.transducer import ConformerTransducer
-from tsasr.train.augment import Augmenter
-from tsasr.train.batches import Batches, Share
+from tsasr.train.batches import Epoch, Share
 from tsasr.train.checkpoints import Checkpoints, Position
-from tsasr.train.config import Config
-from tsasr.train.examples import Example
+from tsasr.train.config import Config, ExtractorRun
 from tsasr.train.monitor import Monitor
+from tsasr.train.muon import Muon
 from tsasr.train.world import World
 
 FINAL_RATE = 0.02  # of the peak
 MOST_FAILURES = 30  # steps in a row with nothing to learn from
 
 
+class Task(Protocol):
+    """What is learnt, and from what."""
+
+    @property
+    def model(self) -> nn.Module: ...
+
+    def batches(self, epoch: int) -> Epoch: ...
+
+    def validation(self) -> Epoch | None: ...
+
+    def terms(self, batch: Any) -> Tensor | None:
+        """The sum of each term that the config lists, or None if there is nothing to learn from."""
+
+
 class Trainer:
-    def __init__(
-        self, model: ConformerTransducer, config: Config, options: Options, world: World, dtype: torch.dtype
-    ) -> None:
-        self.model, self.config, self.options, self.world, self.dtype = model, config, options, world, dtype
+    def __init__(self, task: Task, config: Config | ExtractorRun, world: World, dtype: torch.dtype) -> None:
+        self.task, self.config, self.world, self.dtype = task, config, world, dtype
+        self.model = model = task.model
         self.parameters = [parameter for parameter in model.to(world.device).parameters() if parameter.requires_grad]
         groups = [
             {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": config.training.weight_decay},
             {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-6, fused=True)
+        kind = Muon if config.training.optimizer == "muon" else torch.optim.AdamW
+        self.optimizer = kind(groups, betas=(0.9, 0.98), eps=1e-6, fused=True)
         self.scaler = torch.GradScaler(world.device.type, enabled=dtype == torch.float16)
         self.failures = 0
 
-    def fit(
-        self,
-        examples: Sequence[Example],
-        valid: Sequence[Example],
-        augmenter: Augmenter,
-        checkpoints: Checkpoints,
-        workers: int,
-        say: Callable[[str], object],
-    ) -> None:
+    def fit(self, checkpoints: Checkpoints, workers: int, say: Callable[[str], object]) -> None:
         """Leave the model with the average of its last epochs."""
         config, world, state = self.config.training, self.world, (self.model, self.optimizer, self.scaler)
         at, saved = checkpoints.restore(*state), time.monotonic()
         if at.total:
             say(f"Going on after step {at.total}")
         averaged = range(max(config.epochs - config.average, 0) + 1, config.epochs + 1)
-        held_out = Batches(valid, config, world) if valid else None
+        held_out = self.task.validation()
         with Monitor(checkpoints.folder / "tensorboard" if world.rank == 0 else None, at.total, say) as monitor:
             for epoch in range(at.epoch, config.epochs):
-                batches = Batches(examples, config, world, epoch, augmenter)
+                batches = self.task.batches(epoch)
                 with monitor.epoch(epoch + 1, config.epochs, len(batches) - at.step):
                     for share in batches.load(at.step, workers):
                         torch.manual_seed(hash((config.seed, at.total, world.rank)))
@@ -107,7 +112,7 @@ class Trainer:
         return self._named(sums / share.tokens) | {"learning_rate": rate, "gradient_norm": norm}
 
     @torch.no_grad()
-    def validate(self, batches: Batches, workers: int) -> dict[str, float]:
+    def validate(self, batches: Epoch, workers: int) -> dict[str, float]:
         self.model.eval()
         sums, tokens = torch.zeros(len(self.config.losses), device=self.world.device), 0
         for share in batches.load(0, workers):
@@ -116,16 +121,9 @@ class Trainer:
         self.world.add_up([sums])
         return self._named(sums / tokens)
 
-    def _terms(self, batch: Batch) -> Tensor | None:
-        """Each term's sum. NaN in one utterance would reach every weight's gradient, so the rest go again alone."""
-        batch = Batch(*(tensor.to(self.world.device) for tensor in batch))
+    def _terms(self, batch: Any) -> Tensor | None:
         with torch.autocast(self.world.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            forward = Forward(self.model, batch, self.options)
-            if (usable := forward.usable).all():
-                return torch.stack([TERMS[name](forward).sum() for name in self.config.losses])
-        del forward
-        log.warning("%d of the %d utterances in a batch have no finite loss", int((~usable).sum()), len(usable))
-        return self._terms(Batch(*(tensor[usable] for tensor in batch))) if usable.any() else None
+            return self.task.terms(batch._make(tensor.to(self.world.device, non_blocking=True) for tensor in batch))
 
     def _named(self, values: Tensor) -> dict[str, float]:
         return dict(zip(self.config.losses, values.tolist(), strict=True))

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gss.command import progress
-from tsasr.losses.terms import TERMS
+
+UNLISTED = ("learning_rate", "gradient_norm")
 
 
 class Monitor(AbstractContextManager["Monitor"]):
@@ -49,4 +50,4 @@ class Monitor(AbstractContextManager["Monitor"]):
 
 
 def _listed(values: dict[str, float]) -> str:
-    return "".join(f" {name} {value:.4f}" for name, value in values.items() if name in TERMS)
+    return "".join(f" {name} {value:.4f}" for name, value in values.items() if name not in UNLISTED)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,27 +14,51 @@ import torch
 from gss.errors import InputError, log
 from gss.io.audio import DURATION_TOLERANCE
 from gss.io.files import StrPath, as_paths
+from tsasr.data.clips import open_clips, utterances_in
 from tsasr.hardware import choose_dtype
 from tsasr.losses.backends import choose_loss
 from tsasr.losses.terms import Options
+from tsasr.methods import extractor
+from tsasr.methods.anchoring import AnchorConfig, Anchoring
+from tsasr.methods.extractor import Extractor
 from tsasr.models.features import FLOOR
 from tsasr.models.store import Trained, load_model, save_model
 from tsasr.models.transducer import ConformerTransducer
 from tsasr.models.units import Units
+from tsasr.recognizers.base import RATE
+from tsasr.recognizers.batching import Clip
 from tsasr.train.augment import Augmenter
 from tsasr.train.batches import Batches
 from tsasr.train.checkpoints import Checkpoints
-from tsasr.train.config import Config, read_config
+from tsasr.train.config import Config, ExtractorRun, read_config
 from tsasr.train.examples import Example, read_examples, spell
-from tsasr.train.loop import Trainer
+from tsasr.train.extraction import Corpus, Extraction
+from tsasr.train.loop import Task, Trainer
+from tsasr.train.mixing import Mixer
+from tsasr.train.transduction import Transduction
 from tsasr.train.world import World, join_world
 
 FREE_TO_CHANGE = ("training.device_seconds", "training.checkpoint_seconds")  # when a run resumes
 SAMPLE = 200  # utterances that the features' mean and scale come from
 
 
+class Sources(NamedTuple):
+    data: Sequence[Path]
+    reverberate: Sequence[Path]
+    valid: Sequence[Path]
+    tolerance: float
+
+
+class Job(NamedTuple):
+    task: Task
+    inputs: dict[str, Iterable[object]]  # what must be the same when a run resumes
+    summary: str
+    loss: str
+    save: Callable[[Path], None]
+
+
 def train(
-    config: Config | StrPath,
+    config: Config | ExtractorRun | StrPath,
     data: StrPath | Sequence[StrPath],
     out: StrPath,
     *,
@@ -52,49 +76,113 @@ def train(
     say: Callable[[str], object] = print,
 ) -> None:
     """Train a model into the folder `out`, or go on with the run that is there. `say` gets the log's lines."""
-    settings = config if isinstance(config, Config) else read_config(config)
+    settings = config if isinstance(config, Config | ExtractorRun) else read_config(config)
     with ExitStack() as stack:
         world = stack.enter_context(join_world(device))
         if world.rank:
             say = len
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.ERROR)
-        backend = choose_loss(loss, world.device, bool(settings.model.durations))
         dtype = _choose_precision(precision, world.device)
         augmenter = Augmenter(settings.augment, *(Path(folder) if folder else None for folder in (noises, rirs)))
-
-        def read(paths: StrPath | Sequence[StrPath], in_room: bool = False) -> list[Example]:
-            own = (read_examples(path, settings.training, duration_tolerance, in_room) for path in as_paths(paths))
-            return [example for examples in own for example in examples]
-
-        examples, held_out = read(data) + read(reverberate, in_room=True), read(valid or ())
-        model, units = _start(settings, examples, world, tokenizer, init)
-        examples, held_out = spell(examples, units), spell(held_out, units)
+        sources = Sources(as_paths(data), as_paths(reverberate), as_paths(valid or ()), duration_tolerance)
+        torch.manual_seed(settings.training.seed)
+        if isinstance(settings, ExtractorRun):
+            if tokenizer or reverberate:
+                raise InputError("an extractor takes no --tokenizer or --reverberate")
+            job = _extraction(settings, sources, augmenter, world, init)
+        else:
+            job = _transduction(settings, sources, augmenter, world, init, tokenizer, loss)
 
         checkpoints = Checkpoints(Path(out))
-        inputs: dict[str, Any] = {
-            "the data": ((e.segment.id, e.segment.duration, e.in_room, e.tokens) for e in examples),
-            "the units": units.names,
+        inputs = job.inputs | {
             "--noises": (path.name for path in augmenter.noises),
             "--rirs": (path.name for path in augmenter.rirs),
-            "--init": [hashlib.sha256(Path(init, "model.safetensors").read_bytes()).digest()] if init else [],
         }
         world.once(lambda: checkpoints.claim(_flat(settings) | {name: _digest(own) for name, own in inputs.items()}))
-
-        size, hours = sum(p.numel() for p in model.parameters()), sum(e.segment.duration for e in examples) / 3600
-        say(f"{size / 1e6:.1f} M parameters and {len(units.names)} units; {len(examples)} utterances, {hours:.2f} h")
-        say(f"Loss: {backend.name}; {world.size} x {world.device.type} in {str(dtype).removeprefix('torch.')}")
-        options = Options(backend, settings.training.prune, settings.training.shift)
+        say(f"{sum(p.numel() for p in job.task.model.parameters()) / 1e6:.1f} M parameters{job.summary}")
+        say(f"Loss: {job.loss}; {world.size} x {world.device.type} in {str(dtype).removeprefix('torch.')}")
         workers = _choose_workers(world) if workers is None else workers
-        Trainer(model, settings, options, world, dtype).fit(examples, held_out, augmenter, checkpoints, workers, say)
+        Trainer(job.task, settings, world, dtype).fit(checkpoints, workers, say)
         if world.rank == 0:
-            save_model(Path(out), model, units)
+            job.save(Path(out))
+
+
+def _extraction(run: ExtractorRun, sources: Sources, augmenter: Augmenter, world: World, init: StrPath | None) -> Job:
+    def read(path: Path) -> Corpus:
+        opened = open_clips(utterances_in(path), None, sources.tolerance)
+        return Corpus(str(path), [(segment.speaker, clip) for segment, clip in opened if clip.length])
+
+    corpora, model = list(map(read, sources.data)), Extractor(run.extractor)
+    start = []
+    if init:
+        earlier = Extractor.load(Path(init))
+        if earlier.config.model_copy(update={"dropout": run.extractor.dropout}) != run.extractor:
+            raise InputError(f"{init}: has another shape than the config's [extractor]: {earlier.config}")
+        model.load_state_dict(earlier.state_dict())
+        start = [own.numpy().tobytes() for own in earlier.state_dict().values()]
+    task = Extraction(model, corpora, list(map(read, sources.valid)), Mixer(run.mixing, augmenter), run, world)
+    lengths = [reel.length for corpus in corpora for reel in corpus.reels]
+    summary = f"; {len(lengths)} speakers, {sum(lengths) / RATE / 3600:.2f} h"
+    inputs: dict[str, Iterable[object]] = {"the data": lengths, "--init": start}
+    return Job(task, inputs, summary, "extraction", lambda out: model.save(out / extractor.FILE))
+
+
+def _transduction(
+    run: Config,
+    sources: Sources,
+    augmenter: Augmenter,
+    world: World,
+    init: StrPath | None,
+    tokenizer: StrPath | None,
+    loss: str,
+) -> Job:
+    def read(paths: Sequence[Path], in_room: bool = False) -> list[Example]:
+        return [example for path in paths for example in read_examples(path, run.training, sources.tolerance, in_room)]
+
+    backend = choose_loss(loss, world.device, bool(run.model.durations))
+    if run.mixing and sources.reverberate:
+        raise InputError("with [mixing], the talkers share a room; set augment.room and leave out --reverberate")
+    examples, held_out = read(sources.data) + read(sources.reverberate, in_room=True), read(sources.valid)
+    model, units = _start(run, examples, world, tokenizer, init)
+    examples, held_out = spell(examples, units), spell(held_out, units)
+    anchoring = _start_anchoring(run.anchor, model, init) if run.anchor else None
+    options = Options(backend, run.training.prune, run.training.shift)
+    task = Transduction(model, anchoring, examples, held_out, augmenter, run, options, world)
+
+    def save(out: Path) -> None:
+        if anchoring:
+            anchoring.save(out)
+        save_model(out, model, units)
+
+    inputs: dict[str, Iterable[object]] = {
+        "the data": ((e.segment.id, e.segment.duration, e.in_room, e.tokens) for e in examples),
+        "the units": units.names,
+        "--init": [hashlib.sha256(Path(init, "model.safetensors").read_bytes()).digest()] if init else [],
+    }
+    if run.mixing:
+        anchors = (e.anchor.length if isinstance(e.anchor, Clip) else e.anchor for e in examples)
+        inputs |= {"the speakers": (e.segment.speaker for e in examples), "the anchors": anchors}
+    hours = sum(e.segment.duration for e in examples) / 3600
+    return Job(
+        task, inputs, f" and {len(units.names)} units; {len(examples)} utterances, {hours:.2f} h", backend.name, save
+    )
+
+
+def _start_anchoring(config: AnchorConfig, model: ConformerTransducer, init: StrPath | None) -> Anchoring:
+    anchoring = Anchoring(config, model.config)
+    anchoring.network.subsampling.mean.copy_(model.encoder.subsampling.mean)
+    anchoring.network.subsampling.scale.copy_(model.encoder.subsampling.scale)
+    if init and (earlier := Anchoring.load(Path(init), model.config)):
+        if earlier.config != config:
+            raise InputError(f"{init}: has another shape than the config's [anchor]: {earlier.config}")
+        anchoring.load_state_dict(earlier.state_dict())
+    return anchoring
 
 
 def _start(
     config: Config, examples: list[Example], world: World, tokenizer: StrPath | None, init: StrPath | None
 ) -> Trained:
-    torch.manual_seed(config.training.seed)
     if init:
         if tokenizer:
             raise InputError("--init brings its own tokenizer; leave out --tokenizer")
@@ -136,9 +224,10 @@ def _choose_workers(world: World) -> int:
     return 0 if world.device.type == "cpu" else max(min(spare, 12), 0)
 
 
-def _flat(config: Config) -> dict[str, Any]:
-    tables = config.model_dump()
-    flat = {f"{table}.{key}": value for table in tables if table != "losses" for key, value in tables[table].items()}
+def _flat(config: Config | ExtractorRun) -> dict[str, Any]:
+    tables = config.model_dump(exclude={"losses"})
+    flat = {f"{name}.{key}": value for name, table in tables.items() for key, value in (table or {}).items()}
+    flat |= {f"[{name}]": "absent" for name, table in tables.items() if table is None}
     return {key: value for key, value in flat.items() if key not in FREE_TO_CHANGE} | {"losses": config.losses}
 
 

@@ -10,16 +10,19 @@ import torch
 from gss.errors import InputError
 from gss.io.files import StrPath, write_atomically
 from tsasr.data.directory import check_new
+from tsasr.export.anchored import anchored_graphs
 from tsasr.export.graphs import Graph, graphs
+from tsasr.methods.anchoring import Anchoring
 from tsasr.models.config import Mode
 from tsasr.models.store import load_model
 from tsasr.optional import need
 
 OPSET = 18
+PARTS = ("features", "anchor", "encoder", "decoder", "joiner")
+EXAMPLE = Path(__file__).with_name("listen.py")
 
 
-def export(model: StrPath, out: StrPath, mode: Mode | None = None, int8: bool = False, force: bool = False) -> None:
-    """Write encoder.onnx, decoder.onnx, joiner.onnx and tokens.txt. With `int8`, the names end in .int8.onnx."""
+def convert(model: StrPath, out: StrPath, mode: Mode | None, int8: bool, force: bool) -> None:
     for module in ("onnx", "onnxscript", "onnxruntime"):
         need(module, "tsasr export")
     trained, units = load_model(model)
@@ -28,13 +31,25 @@ def export(model: StrPath, out: StrPath, mode: Mode | None = None, int8: bool = 
     if mode not in config.modes:
         raise InputError(f"{model}: was not trained in the mode {mode}")
     if config.predictor != "stateless" or config.durations:
-        raise InputError(f"{model}: sherpa-onnx needs a stateless predictor and no durations")
+        raise InputError(f"{model}: an export needs a stateless predictor and no durations")
+    anchoring = Anchoring.load(Path(model), config)
+    if anchoring and mode != "streaming":
+        raise InputError(f"{model}: an anchored model can be exported only as a stream")
     check_new(Path(out), [model], force)
-    parts = {name: _convert(graph, int8) for name, graph in graphs(trained.requires_grad_(False), mode).items()}
-    for name in ("tokens.txt", *(f"{part}{kind}.onnx" for part in parts for kind in ("", ".int8"))):
+    trained.requires_grad_(False)
+    chosen = (
+        anchored_graphs(trained, anchoring.requires_grad_(False), units.unknown) if anchoring else graphs(trained, mode)
+    )
+    files = {}
+    for name, graph in chosen.items():
+        quantised = int8 and not graph.is_exact
+        files[f"{name}{'.int8' * quantised}.onnx"] = _convert(graph, quantised)
+    if anchoring:
+        files[EXAMPLE.name] = EXAMPLE.read_bytes()
+    for name in ("tokens.txt", *(f"{part}{kind}.onnx" for part in PARTS for kind in ("", ".int8"))):
         Path(out, name).unlink(missing_ok=True)  # so that two exports never mix
-    for name, content in parts.items():
-        write_atomically(Path(out, f"{name}{'.int8' * int8}.onnx"), content)
+    for name, content in files.items():
+        write_atomically(Path(out, name), content)
     write_atomically(Path(out, "tokens.txt"), "".join(f"{name} {number}\n" for number, name in enumerate(units.names)))
 
 

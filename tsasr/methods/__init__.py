@@ -1,0 +1,1 @@
+"""Ways to make a model hear one speaker."""

@@ -45,7 +45,7 @@ def format_latencies(rows: Sequence[tuple[str, Latency]]) -> str:
 
 
 def latency(data: StrPath, model: ModelOptions) -> Latency:
-    """Each utterance arrives 10 ms at a time, and silence follows it. An anchored model gets the anchors in utt2anchor."""
+    """Each utterance arrives 10 ms at a time, and silence follows it. An anchored model gets those of utt2anchor."""
     clips = {segment.id: clip for segment, clip in open_clips(utterances_in(Path(data)))}
     recognizer, table = load_recognizer(replace(model, streaming=True)), Path(data, TABLE)
     anchors = read_anchors(table) if getattr(recognizer, "is_anchored", False) and table.is_file() else {}

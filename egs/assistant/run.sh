@@ -27,10 +27,14 @@ onnx=true                 # export the full method, and decode with ONNX Runtime
 
 [[ $source =~ ^(speech_commands|librispeech|own)$ ]] || fail "--source is speech_commands, librispeech or own, not '$source'"
 [[ $stage -gt 1 || $stop_stage -lt 1 || -d $corpus ]] || fail "--corpus must name the corpus's folder, not '$corpus'"
+strictness=0
 if [[ $source == librispeech ]]; then
   : "${train_parts:=train-clean-100 train-clean-360 train-other-500}" "${valid_part:=dev-clean}" "${test_part:=test-clean}"
 fi
-[[ $source != speech_commands ]] || mixed_set="training.epochs=2 training.batch_seconds=20 training.device_seconds=30 $mixed_set"
+if [[ $source == speech_commands ]]; then
+  mixed_set="training.optimizer=muon training.epochs=2 training.batch_seconds=20 training.device_seconds=30 $mixed_set"
+  strictness=0.12
+fi
 : "${train_parts:=train}" "${valid_part:=dev}" "${test_part:=test}"
 train_config=${train_config:-$TSASR_ROOT/egs/assistant/conf/${source/own/librispeech}.toml}
 work=${work:-$TSASR_ROOT/egs/assistant/work/$source}
@@ -41,7 +45,7 @@ read -ra changes <<<"$set"
 read -ra mixed_changes <<<"$mixed_set"
 
 # Each model adds to the one before. A line has its name, its label, and its changes to the config.
-mixing=mixing.alone=0.3 gating="anchor.gating=true losses.gate=1"
+mixing=mixing.alone=0.3 gating="anchor.strictness=$strictness losses.gate=1"
 systems=("plain|Plain|" "mixtures|Trained on mixtures|$mixing")
 ! $ablations || systems+=(
   "biasing|+ biasing|$mixing anchor.gating=false"

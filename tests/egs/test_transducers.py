@@ -53,5 +53,10 @@ def test_digit_strings_keep_the_splits_apart(tmp_path):
 
 
 def test_every_config_is_valid():
-    sizes = {path.parts[-3]: read_config(path).model.size for path in ROOT.glob("egs/*/conf/train.toml")}
-    assert sizes == {"ami": "M", "digits": "tiny", "librispeech": "M"}
+    configs = {f"{path.parts[-3]}/{path.stem}": read_config(path) for path in ROOT.glob("egs/*/conf/*.toml")}
+    sizes = {name: config.model.size for name, config in configs.items() if name != "extractor/train"}
+    assert [name for name in sorted(sizes) if sizes[name] == "M"] == [
+        "ami/train",
+        "assistant/librispeech",
+        "librispeech/train",
+    ]

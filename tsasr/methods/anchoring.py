@@ -5,10 +5,10 @@ embedding biases the encoder, and a frame whose voice is unlike it is pushed tow
 """
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import torch
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -21,6 +21,7 @@ from tsasr.models.timing import subsampled
 
 FORMAT, VERSION = "tsasr-anchoring", 1
 FILE = "anchoring.safetensors"
+GATE = (2.0, 0.0, 0.0)  # at first: the log of its scale, its offset, and the log of its force on the blank
 OPEN = 10.0  # the gate's logit when there is no anchor
 
 
@@ -30,6 +31,7 @@ class AnchorConfig(Settings):
     left: Count = 8  # earlier frames that a chunk attends to; few, so that a voice is that of the present word
     biasing: bool = True
     gating: bool = True
+    strictness: Annotated[float, Field(ge=-1, le=1)] = 0.0  # added to the gate's offset, except in training
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -51,9 +53,7 @@ class Anchoring(nn.Module):
         self.output = nn.Linear(dim, dim + 1)  # the last says how much a frame counts in an anchor
         self.biasing = Biasing(model.dim, dim + config.gating) if config.biasing else None
         # A cosine alone could move a sigmoid only from 0.27 to 0.73, and that the blank's logit by less than 1.
-        self.gate = (
-            nn.Parameter(torch.tensor([2.0, 0.0, 0.0])) if config.gating else None
-        )  # log scale, offset, log force
+        self.gate = nn.Parameter(torch.tensor(GATE)) if config.gating else None
 
     def voices(self, features: Tensor, lengths: Tensor) -> Tensor:
         """(N, T, dim + 1), from features (N, 4 T + 3, 80)."""
@@ -76,12 +76,14 @@ class Anchoring(nn.Module):
         assert self.gate is not None
         cosines = (functional.normalize(voices[..., :-1].float(), dim=-1) * embeddings[:, None]).sum(-1, keepdim=True)
         is_known = embeddings.square().sum(-1)[:, None, None] > 0.5
-        return torch.where(is_known, self.gate[0].exp() * (cosines - self.gate[1]), OPEN)
+        offset = self.gate[1] + (0 if self.training else self.config.strictness)
+        return torch.where(is_known, self.gate[0].exp() * (cosines - offset), OPEN)
 
-    def attach(self, voices: Tensor, embeddings: Tensor) -> Attached:
-        """For the frames that have these voices."""
+    def attach(self, voices: Tensor | None, embeddings: Tensor) -> Attached:
+        """For the frames that have these voices, which only the gate needs."""
         context, attached = embeddings[:, None] * self.config.dim**0.5, {}
         if self.gate is not None:
+            assert voices is not None
             likeness = self.likeness(voices, embeddings)
             # Under the softmax, raising the blank by this much is the same as lowering all else.
             rise = 2 * self.gate[2].exp() * functional.softplus(-likeness)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +15,25 @@ from tsasr.methods.extractor import FRAME
 from tsasr.recognizers.base import RATE
 from tsasr.recognizers.batching import Clip, cut
 from tsasr.speakers.encoder import VoiceEncoder
-from tsasr.speakers.turns import anchor_turn, choose_turns
+from tsasr.speakers.turns import SECOND, choose_turns
 
 BLOCK = 60.0  # seconds that are decided on together
 CONTEXT = 16  # frames that a window hears beyond those that it answers for
 OVERLAPPED = 0.25  # the probability of two talkers above which the mask is used
 MARGIN = 6  # frames around those
 FLOOR = 0.03  # of the mask
+NEUTRAL = 0.69  # the encoder's cosine that speaks neither for nor against
+BRIEF = 0.08  # by which that is lower for an anchor of no length, compared with one of ENOUGH seconds
+ENOUGH = 2.0
+SAME_ROOM = 0.03  # by which it is higher for an anchor from the same recording
+SAME_TURN = 0.59  # the cosine above which the speech after an anchor still counts as its speaker's
 
 
 @dataclass
 class Voice:
     prompt: np.ndarray  # whole frames of samples, with unit power
-    speech: np.ndarray  # all that is known to be the target's
-    vector: np.ndarray | None = None  # its embedding, once that is needed
+    vector: np.ndarray  # the mean of the speaker encoder's embeddings
+    neutral: float
 
 
 class TargetFilter:
@@ -42,7 +48,8 @@ class TargetFilter:
         padded, frames = np.pad(anchor, (0, -len(anchor) % FRAME)), self.window // 3
         levels = np.abs(padded).reshape(-1, FRAME).mean(1) ** 0.5
         first = int(np.convolve(levels, np.ones(min(frames, len(levels))), "valid").argmax()) * FRAME
-        return Voice(_unit(padded[first : first + frames * FRAME])[0], anchor)
+        prompt = _unit(padded[first : first + frames * FRAME])[0]
+        return Voice(prompt, self.encoder.embed(anchor)[1].mean(0), _neutral(len(anchor) / RATE))
 
     def turns(self, clip: Clip, voice: Voice, span: tuple[int, int] | None) -> Iterator[tuple[int, np.ndarray]]:
         """Each turn's first sample, and its audio. Where the clip holds the anchor, the voice gains that whole turn."""
@@ -50,39 +57,37 @@ class TargetFilter:
             if not block.samples.any():
                 continue
             samples = np.pad(block.samples, (0, -len(block.samples) % FRAME))
-            times = block.offset + FRAME // 2 + np.arange(0, len(samples), FRAME)
-            known = (span[0] <= times) & (times < span[1]) if span else np.zeros(len(times), bool)
-            who, heard = self.listen(samples, known, voice)
-            for start, stop in choose_turns(who, known, lambda: self.likeness(heard, voice)):  # noqa: B023
+            centres = np.arange(FRAME // 2, len(samples), FRAME)
+            first, last = span or (0, 0)
+            known = (first <= block.offset + centres) & (block.offset + centres < last)
+            who, heard = self.listen(samples, voice.prompt)
+            times, vectors = self.encoder.embed(heard)
+            if known.any():
+                _extend(voice, vectors, (times * RATE // FRAME).astype(int), who, known)
+            likeness = np.interp(centres / RATE, times, vectors @ voice.vector) - voice.neutral
+            levels = 10 * np.log10(np.square(samples.reshape(-1, FRAME), dtype=float).mean(1) + 1e-14)
+            for start, stop in choose_turns(who, likeness, levels, known):
                 yield block.offset + start * FRAME, heard[start * FRAME : min(stop * FRAME, len(block.samples))]
 
-    def listen(self, samples: np.ndarray, known: np.ndarray, voice: Voice) -> tuple[np.ndarray, np.ndarray]:
-        """Who speaks in each frame (T, 4), and the masked audio. `known` marks the anchor's frames."""
-        who, heard = np.zeros((len(known), 4), np.float32), samples.copy()
-        first = 0
-        while first < len(known):
+    def listen(self, samples: np.ndarray, prompt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Who speaks in each frame (T, 4), and the masked audio."""
+        frames, room = len(samples) // FRAME, self.window - len(prompt) // FRAME - 2 * CONTEXT
+        count = -(-max(frames - 2 * CONTEXT, 1) // room)
+        edges = [0, *(CONTEXT + (frames - 2 * CONTEXT) * index // count for index in range(1, count)), frames]
+        whos, parts = [], []
+        for first, last in pairwise(edges):
             start = max(first - CONTEXT, 0)
-            room = self.window - len(voice.prompt) // FRAME
-            # The windows that remain are made equally long.
-            count = -(-max(len(known) - start - 2 * CONTEXT, 1) // (room - 2 * CONTEXT))
-            stop = start + 2 * CONTEXT - (start + 2 * CONTEXT - len(known)) // count
-            last = stop - CONTEXT * (count > 1)
-            own, audio = self._window(samples[start * FRAME : stop * FRAME], voice)
-            who[first:last] = own[first - start : last - start]
-            heard[first * FRAME : last * FRAME] = audio[(first - start) * FRAME : (last - start) * FRAME]
-            if known[first:last].any():
-                begin, end = anchor_turn(own, known[start:stop])
-                if (end - begin) * FRAME > len(voice.speech):
-                    vars(voice).update(vars(self.voice(audio[begin * FRAME : end * FRAME])))
-            first = last
-        return who, heard
+            who, heard = self._window(samples[start * FRAME : (last + CONTEXT) * FRAME], prompt)
+            whos.append(who[first - start : last - start])
+            parts.append(heard[(first - start) * FRAME : (last - start) * FRAME])
+        return np.concatenate(whos), np.concatenate(parts)
 
     @torch.inference_mode()
-    def _window(self, samples: np.ndarray, voice: Voice) -> tuple[np.ndarray, np.ndarray]:
+    def _window(self, samples: np.ndarray, prompt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scaled, level = _unit(samples)
-        lead = len(voice.prompt) // FRAME
+        lead = len(prompt) // FRAME
         is_anchor = torch.arange(lead + len(samples) // FRAME, device=self.device) < lead
-        spectrum = net.stft(torch.from_numpy(np.concatenate([voice.prompt, scaled])).to(self.device)[None])
+        spectrum = net.stft(torch.from_numpy(np.concatenate([prompt, scaled])).to(self.device)[None])
         analysis = self.extractor(spectrum, is_anchor[None])
         who = analysis.who[0, lead:].softmax(-1).cpu().numpy()
 
@@ -96,12 +101,21 @@ class TargetFilter:
         part = net.masked(spectrum[:, 2 * (lead + start) : 2 * (lead + stop) + 1], 1 + (mask - 1) * weights[:, None])
         return who, np.concatenate([samples[: start * FRAME], level * part[0].cpu().numpy(), samples[stop * FRAME :]])
 
-    def likeness(self, samples: np.ndarray, voice: Voice) -> np.ndarray:
-        """The speaker encoder's cosine between the voice and the audio around each frame."""
-        if voice.vector is None:
-            voice.vector = self.encoder.embed(voice.speech)[1].mean(0)
-        times, vectors = self.encoder.embed(samples)
-        return np.asarray(np.interp(np.arange(FRAME // 2, len(samples), FRAME) / RATE, times, vectors @ voice.vector))
+
+def _extend(voice: Voice, vectors: np.ndarray, frames: np.ndarray, who: np.ndarray, known: np.ndarray) -> None:
+    """Add the encoder's windows, centred on these frames, for as long as the anchor's speaker goes on alone."""
+    first, last = np.flatnonzero(known)[[0, -1]]
+    alone = scipy.ndimage.uniform_filter1d(who[:, net.TARGET] + who[:, net.NOBODY], 3 * SECOND // 2)[frames] > 0.7
+    later = frames >= first
+    goes_on = np.logical_and.accumulate(~later | (alone & (vectors @ voice.vector > SAME_TURN))) & later
+    seconds = (last + 1 - first) / SECOND
+    if goes_on.any() and (whole := (frames[goes_on][-1] - first) / SECOND + 0.8) > seconds:
+        voice.vector, seconds = vectors[goes_on].mean(0), whole
+    voice.neutral = max(voice.neutral, _neutral(seconds) + SAME_ROOM)
+
+
+def _neutral(seconds: float) -> float:
+    return NEUTRAL - BRIEF * max(1 - seconds / ENOUGH, 0)
 
 
 def _unit(samples: np.ndarray) -> tuple[np.ndarray, np.float32]:

@@ -170,10 +170,7 @@ class Heard:
         """The mixing knows whose each frame is. Ten frames count as one token."""
         labels, logits = self.batch.labels, self.anchoring.likeness(self.voices, self.embeddings)[..., 0]
         known = (labels >= 0) * (self.batch.anchor_lengths[:, None] > 0)
-        return (
-            functional.binary_cross_entropy_with_logits(logits, labels.clamp(min=0).float(), known, reduction="sum")
-            / 10
-        )
+        return (functional.softplus(torch.where(labels == 1, -logits, logits)) * known).sum() / 10
 
     def reconstruction(self) -> Tensor:
         """Told by the model what the anchor says, a decoder needs the embedding only for how it sounds."""

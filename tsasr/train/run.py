@@ -38,7 +38,8 @@ from tsasr.train.mixing import Mixer
 from tsasr.train.transduction import Transduction
 from tsasr.train.world import World, join_world
 
-FREE_TO_CHANGE = ("training.device_seconds", "training.checkpoint_seconds")  # when a run resumes
+# When a run resumes:
+FREE_TO_CHANGE = ("training.device_seconds", "training.checkpoint_seconds", "anchor.strictness")
 SAMPLE = 200  # utterances that the features' mean and scale come from
 
 
@@ -174,7 +175,7 @@ def _start_anchoring(config: AnchorConfig, model: ConformerTransducer, init: Str
     anchoring.network.subsampling.mean.copy_(model.encoder.subsampling.mean)
     anchoring.network.subsampling.scale.copy_(model.encoder.subsampling.scale)
     if init and (earlier := Anchoring.load(Path(init), model.config)):
-        if earlier.config != config:
+        if earlier.config.model_copy(update={"strictness": config.strictness}) != config:
             raise InputError(f"{init}: has another shape than the config's [anchor]: {earlier.config}")
         anchoring.load_state_dict(earlier.state_dict())
     return anchoring

@@ -59,7 +59,7 @@ class Transduction:
         heard, attached = None, NOTHING
         if self.anchoring is not None:
             heard = Heard(self.transducer, self.anchoring, self.model["objectives"], batch)
-            attached = self.anchoring.attach(heard.voices, heard.embeddings)
+            attached = self.anchoring.attach(heard.voices if self.anchoring.config.gating else None, heard.embeddings)
         forward = Forward(self.transducer, Batch(*batch[: len(Batch._fields)]), self.options, attached)
         if (usable := forward.usable).all():
             terms = [TERMS[name](forward) if name in TERMS else getattr(heard, name)() for name in self.run.losses]

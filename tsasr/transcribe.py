@@ -61,15 +61,17 @@ def transcribe_segments(
     opened, anchors = open_clips(pairs, channels, duration_tolerance), anchors or {}
     if not opened:
         return
+    checked = set()
     for segment, clip in opened:
-        if segment.id in anchors and anchors[segment.id].text is None:
-            anchors[segment.id].read(clip, _name(segment))
+        if (anchor := anchors.get(segment.id)) and anchor.text is None and (anchor.span or anchor not in checked):
+            anchor.read(clip, _name(segment))
+            checked.add(anchor)
     if not isinstance(model, ModelOptions | None):
         recognizer = model
     elif model and model.streaming:
         recognizer = load_for_stream(model, bool(anchors))
     else:
-        recognizer = load_recognizer(model, word_times or any(anchor.text for anchor in anchors.values()))
+        recognizer = load_recognizer(model, word_times or any(own.text for own in anchors.values()))
     device = model.device if isinstance(model, ModelOptions) else "auto"
     anchored = Anchored(recognizer, extractor, device) if anchors else None
     with progress("decoding", sum(clip.length for _, clip in opened) / RATE) as advance:

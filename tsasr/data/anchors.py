@@ -37,6 +37,7 @@ class Anchor:
         if self.span is not None:
             start, end = parse_span(*self.span, self.place or "the anchor")
             _check_length(end - start, self.place or "the anchor")
+            object.__setattr__(self, "span", (start, end))  # a list would not hash
         if self.text is not None and not any(map(str.isalnum, self.text)):
             raise InputError(f"the wake word {self.text!r} has no letters")
 

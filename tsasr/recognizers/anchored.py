@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from tsasr.recognizers.base import RATE, Recognizer, Word, shift
 from tsasr.recognizers.batching import Clip, Progress, recognize_all
 
 Span = tuple[int, int]
+NOTHING = Clip.of(np.zeros(0, np.float32))
 
 
 class Request(NamedTuple):
@@ -29,6 +31,7 @@ class Anchored:
 
     def __init__(self, recognizer: Recognizer, extractor: StrPath | None = None, device: str = "auto") -> None:
         self.recognizer: Any = recognizer
+        self.enrolled = lru_cache(maxsize=256)(lambda anchor: self.voice(anchor.read(NOTHING, "")))
         self.filter = None
         if not getattr(recognizer, "is_anchored", False):
             from tsasr.speakers.target import TargetFilter
@@ -59,7 +62,7 @@ class Anchored:
                     yield part
                 starts.append(None)
                 advance(left / RATE)
-                yield Clip.of(np.zeros(0, np.float32))
+                yield NOTHING
 
         words: list[list[Word]] = []
         for heard in recognize_all(self.recognizer, clips(), advance):
@@ -71,9 +74,10 @@ class Anchored:
 
     def _parts(self, request: Request) -> Iterator[tuple[int, Clip]]:
         name, clip, anchor = request
-        if anchor.text is None:
-            span = anchor.bounds(clip.length, name) if anchor.span else None
-            yield from self.parts(clip, self.voice(anchor.read(clip, name)), span)
+        if anchor.audio is not None:
+            yield from self.parts(clip, self.enrolled(anchor), None)
+        elif anchor.text is None:
+            yield from self.parts(clip, self.voice(anchor.read(clip, name)), anchor.bounds(clip.length, name))
         elif span := wake.find(self.recognizer, clip, anchor.text):
             first, voice = span[0], self.voice(clip.read(*span))
             for start, part in self.parts(clip.part(first, clip.length), voice, (0, span[1] - first)):

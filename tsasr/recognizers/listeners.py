@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gss.errors import log
-from tsasr.data.anchors import LONGEST, Anchor
+from gss.errors import InputError, log
+from tsasr.data.anchors import Anchor
 from tsasr.recognizers import wake
 from tsasr.recognizers.anchored import Anchored, Span
 from tsasr.recognizers.base import RATE, Word, join_pieces, shift
@@ -17,6 +17,7 @@ NAME = "the stream"
 TICK = RATE // 10  # samples between decisions, so that none depends on how the audio arrives
 PHRASE = 10 * RATE  # the most samples that wait for a pause
 HELD = 2 * PHRASE  # samples in which a wake word can still be found
+LATEST = 60  # seconds by which an anchor must end
 SETTLED = 0.5  # seconds after which a word gets no more tokens
 
 
@@ -50,13 +51,15 @@ class AnchoredListener:
     """Holds the audio until the anchor has been heard, and then catches up."""
 
     def __init__(self, anchored: Anchored, anchor: Anchor) -> None:
+        if anchor.span and anchor.span[1] > LATEST:
+            raise InputError(f"{NAME}: its anchor must end within {LATEST} s, since no word can come before then")
         self.anchored, self.anchor = anchored, anchor
         self.held, self.offset = np.zeros(0, np.float32), 0  # offset: the samples that were let go
         self.listener: Any = None
         self.scout: Any = self._listen(None, None) if anchor.text else None
         self.scouted, self.pieces = 0, list[Word]()
         if anchor.audio is not None:
-            self.listener = self._listen(anchored.voice(anchor.read(Clip.of(self.held), NAME)), None)
+            self.listener = self._listen(anchored.enrolled(anchor), None)
 
     def push(self, samples: np.ndarray, is_last: bool = False) -> list[Word]:
         if self.listener is None:
@@ -76,12 +79,10 @@ class AnchoredListener:
 
     def _span(self, is_last: bool) -> Span | None:
         assert self.anchor.span is not None
-        start, end = self.anchor.span
-        if len(self.held) < min(end, start + LONGEST) * RATE and not is_last:
+        if len(self.held) < self.anchor.span[1] * RATE and not is_last:
             return None
-        anchor = Anchor((start, min(end, start + LONGEST) if not is_last else end), place=self.anchor.place)
-        anchor.read(Clip.of(self.held), NAME)
-        return anchor.bounds(len(self.held), NAME)
+        self.anchor.read(Clip.of(self.held), NAME)
+        return self.anchor.bounds(len(self.held), NAME)
 
     def _wake_word(self, is_last: bool) -> Span | None:
         """Once it is found, the held audio starts with it."""

@@ -6,6 +6,7 @@ from tsasr.recognizers.base import RATE, Word
 
 FRAME = RATE // 100
 PAUSE_FRAMES = 30
+STOP_FRAMES = 8  # of quiet that can lie within a word
 END_FRAMES = 50  # of quiet that end a phrase
 MIN_GAP_FRAMES = 70  # without a word, before we suspect that some were missed
 WORD_MARGIN_FRAMES = 12  # by which a word's sound can outlast its times
@@ -22,13 +23,19 @@ def quietest(samples: np.ndarray) -> int:
     return int(np.convolve(_levels(samples), np.hanning(PAUSE_FRAMES), "valid").argmin() + PAUSE_FRAMES // 2) * FRAME
 
 
-def speech_span(samples: np.ndarray) -> tuple[int, int]:
-    """From the first to the last 10 ms that is within 26 dB of the loud ones, and 10 dB above the quiet ones."""
+def bursts(samples: np.ndarray) -> list[tuple[int, int]]:
+    """The stretches within 26 dB of the loud parts and 10 dB above the quiet ones, joined over the briefest gaps."""
     if not len(levels := _levels(samples)):
-        return 0, len(samples)
+        return []
     quiet, loud = np.percentile(levels, [5, 95])
-    first, last = np.flatnonzero(levels >= min(max(loud / 20, 3 * quiet), loud))[[0, -1]].tolist()
-    return first * FRAME, (last + 1) * FRAME
+    frames = np.flatnonzero(levels >= min(max(loud / 20, 3 * quiet), loud))
+    runs = np.split(frames, np.flatnonzero(np.diff(frames) > STOP_FRAMES) + 1)
+    return [(int(run[0]) * FRAME, int(run[-1] + 1) * FRAME) for run in runs]
+
+
+def speech_span(samples: np.ndarray) -> tuple[int, int]:
+    found = bursts(samples)
+    return (found[0][0], found[-1][1]) if found else (0, len(samples))
 
 
 def ends_in_pause(samples: np.ndarray) -> bool:

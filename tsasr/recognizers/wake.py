@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from tsasr.recognizers.base import RATE, Recognizer, Word, shift
 from tsasr.recognizers.batching import Clip, cut, recognize_all
-from tsasr.recognizers.pauses import speech_span
+from tsasr.recognizers.pauses import bursts
 
-MARGIN = 0.1  # seconds around the word
-LATE = 0.8  # seconds by which a token can follow the start of its sound, where times are not exact
+MARGIN = RATE // 12  # samples around the word
+# Where times are not exact, a token can come so many samples after its word begins, or before it ends.
+LATE, EARLY = 7 * RATE // 10, 4 * RATE // 10
 
 
 def _letters(text: str) -> str:
@@ -29,14 +30,17 @@ def match(words: Sequence[Word], text: str) -> range | None:
 
 def locate(words: Sequence[Word], found: range, audio: Clip, is_exact: bool) -> tuple[int, int]:
     """The samples of the words that were found."""
-    start, end = words[found[0]].start - (MARGIN if is_exact else LATE), words[found[-1]].end + MARGIN
-    if found[0] and not is_exact:
-        start = max(start, min(words[found[0] - 1].end, end - 4 * MARGIN))
-    last = min(round(end * RATE), audio.length)
-    first = max(min(round(start * RATE), last - round(3 * MARGIN * RATE)), 0)
+    start, end = (round(time * RATE) for time in (words[found[0]].start, words[found[-1]].end))
     if not is_exact:
-        first += max(speech_span(audio.read(first, last))[0] - round(MARGIN * RATE), 0)
-    return first, last
+        offset = min(max(start - LATE, 0), audio.length)
+        if sounds := bursts(audio.read(offset, min(end + EARLY, audio.length))):
+
+            def nearest(time: int) -> tuple[int, int]:
+                return min(sounds, key=lambda sound: max(sound[0] - time, time - sound[1]))
+
+            start, end = offset + nearest(start - offset)[0], offset + nearest(end - offset)[1]
+    last = min(end + MARGIN, audio.length)
+    return max(min(start - MARGIN, last - 4 * MARGIN), 0), last
 
 
 def find(recognizer: Recognizer, clip: Clip, text: str) -> tuple[int, int] | None:

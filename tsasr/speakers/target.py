@@ -22,10 +22,10 @@ CONTEXT = 16  # frames that a window hears beyond those that it answers for
 OVERLAPPED = 0.25  # the probability of two talkers above which the mask is used
 MARGIN = 6  # frames around those
 FLOOR = 0.03  # of the mask
-NEUTRAL = 0.69  # the encoder's cosine that speaks neither for nor against
-BRIEF = 0.08  # by which that is lower for an anchor of no length, compared with one of ENOUGH seconds
+NEUTRAL = 0.655  # the encoder's cosine that speaks neither for nor against
+BRIEF = 0.06  # by which that is lower for an anchor of no length, compared with one of ENOUGH seconds
 ENOUGH = 2.0
-SAME_ROOM = 0.03  # by which it is higher for an anchor from the same recording
+SAME_ROOM = 0.025  # by which it is higher for an anchor from the same recording
 SAME_TURN = 0.59  # the cosine above which the speech after an anchor still counts as its speaker's
 
 

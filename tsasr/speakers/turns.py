@@ -8,12 +8,12 @@ import scipy.ndimage
 
 from tsasr.methods.extractor import BOTH, NOBODY, OTHER, TARGET
 
-AGAINST, FOR = 4.0, 2.6  # the most, in nats, that the extractor's word on one frame counts
+AGAINST, FOR = 4.5, 1.8  # the most, in nats, that the extractor's word on one frame counts
 OVERLAP = 4.0  # nats more for a frame with two talkers, where the encoder is not heard
-TRUST = 27.0  # nats for each unit of the encoder's likeness
-SWITCH = 65.0  # nats for a change of talker in the middle of speech
-IN_PAUSE = 0.3  # the share of that in a pause
-DEPTH = 50.0  # dB by which a whole pause is below the speech around it
+TRUST = 20.0  # nats for each unit of the encoder's likeness
+SWITCH = 100.0  # nats for a change of talker in the middle of speech
+IN_PAUSE = 0.12  # the share of that in a pause
+DEPTH = 42.0  # dB by which a whole pause is below the speech around it
 SECOND = 31  # frames
 
 

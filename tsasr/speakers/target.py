@@ -21,6 +21,7 @@ BLOCK = 60.0  # seconds that are decided on together
 CONTEXT = 16  # frames that a window hears beyond those that it answers for
 OVERLAPPED = 0.25  # the probability of two talkers above which the mask is used
 MARGIN = 6  # frames around those
+PAUSE = 63  # frames; the mask stays on over a shorter break in an overlap
 FLOOR = 0.03  # of the mask
 NEUTRAL = 0.655  # the encoder's cosine that speaks neither for nor against
 BRIEF = 0.06  # by which that is lower for an anchor of no length, compared with one of ENOUGH seconds
@@ -92,7 +93,9 @@ class TargetFilter:
         who = analysis.who[0, lead:].softmax(-1).cpu().numpy()
 
         # Where one person speaks, the recogniser gets the audio untouched.
-        shares = scipy.ndimage.maximum_filter1d((who[:, net.BOTH] > OVERLAPPED) * np.float32(1), 2 * MARGIN + 1)
+        both = np.pad(who[:, net.BOTH] > OVERLAPPED, PAUSE)
+        both = scipy.ndimage.binary_closing(both, np.ones(PAUSE))[PAUSE:-PAUSE]
+        shares = scipy.ndimage.maximum_filter1d(both * np.float32(1), 2 * MARGIN + 1)
         if not len(needed := np.flatnonzero(shares)):
             return who, samples
         start, stop = max(needed[0] - MARGIN, 0), min(needed[-1] + 1 + MARGIN, len(who))

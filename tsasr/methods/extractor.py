@@ -55,7 +55,7 @@ def stft(samples: Tensor) -> Tensor:
 def powers(spectrum: Tensor) -> Tensor:
     """(N, 2 T, BINS), from the `stft`."""
     kept = spectrum[:, :-1, :BINS]
-    return kept.real.square() + kept.imag.square()
+    return torch.add(kept.real.square(), kept.imag.square())
 
 
 def masked(spectrum: Tensor, mask: Tensor) -> Tensor:

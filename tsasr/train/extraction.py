@@ -149,7 +149,7 @@ class Extraction:
         def bels(errors: Tensor, sizes: Tensor) -> Tensor:
             """For as much of the scene as is overlapped."""
             error, size = ((own.reshape(*real.shape, -1).mean(-1) * weights).sum(1) + 1e-6 for own in (errors, sizes))
-            return (torch.log10(error / size / CEILING + 1) * weights.mean(1)).sum()
+            return torch.sum(torch.log10(error / size / CEILING + 1) * weights.mean(1))
 
         mixed, wanted = powers(spectrum), powers(spectrum - theirs)
         shared = mixed + wanted - powers(theirs)  # twice the product of the mixture and the target

@@ -18,7 +18,7 @@ class Muon(torch.optim.AdamW):
     """Each matrix moves equally far along all directions of its momentum. AdamW moves the other weights."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}
             for weight in group["params"]:
@@ -34,7 +34,7 @@ class Muon(torch.optim.AdamW):
                     weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
                         update.view(weight.shape), alpha=group["lr"]
                     )
-        super().step(closure)
+        return super().step(closure)
 
 
 def orthogonal(matrices: Tensor) -> Tensor:

@@ -77,7 +77,7 @@ def _block(inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int
 def _spread(image: Tensor, times: int) -> Tensor:
     """Channels become twice the bins, and `times` the frames."""
     cells = image.permute(0, 2, 3, 1).unflatten(3, (times, 2, -1))
-    return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
+    return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)  # type: ignore[no-any-return]
 
 
 class Extractor(nn.Module):

@@ -20,14 +20,15 @@ def test_the_assistant_from_own_data_to_tables(tmp_path):
     for seed, (part, count) in enumerate({"train": 150, "dev": 6, "test": 12}.items()):
         save_talkers(tmp_path / "my data" / part, count, seed)
     (tmp_path / "a.toml").write_text(CONFIG.replace("ctc = true", "ctc = true\nmodes = ['streaming']"))
-    options = "--train-config", "a.toml", "--mixed-set", "training.epochs=4 mixing.ratio=6", "--ablations=false"
+    mixed = "training.epochs=8 training.batch_seconds=5 training.optimizer=muon mixing.overlap=0.2 mixing.colour=0"
+    options = "--train-config", "a.toml", "--mixed-set", mixed, "--ablations=false"
     command = ROOT / "egs" / "assistant", "--source", "own", "--corpus", "my data", "--work", "my work", *options
     assert "Full method" in recipe(*command, "--onnx=false", cwd=tmp_path)
     plain, full = (
         json.loads((tmp_path / "my work" / "decode" / f"{name}_mixed" / "score.json").read_text())["total"]["rate"]
         for name in ("plain", "model")
     )
-    assert full < 0.7 * plain and "100%,0dB" in (tmp_path / "my work" / "RESULTS.md").read_text()
+    assert full < 0.5 * plain and "100%,0dB" in (tmp_path / "my work" / "RESULTS.md").read_text()
 
 
 def test_commands_follow_the_wake_word_and_speakers_keep_to_one_part(tmp_path):

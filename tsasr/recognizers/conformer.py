@@ -100,8 +100,8 @@ class Conformer:
         lengths = torch.tensor(list(map(len, features)), device=self.device)
         padded = pad_sequence(features, True).to(self.device, self.dtype)
         if self.anchoring:
-            embeddings = self.embeddings(voices or [None] * len(clips))
-            attached = chained(self.anchoring.attach(self.anchoring.voices(padded, lengths), embeddings), attached)
+            heard = self.anchoring.voices(padded, lengths) if self.anchoring.config.gating else None
+            attached = chained(self.anchoring.attach(heard, self.embeddings(voices or [None] * len(clips))), attached)
         encoded, lengths = self.model.encode(padded, lengths, mode, attached)
         chunk = self.model.config.chunk if self.is_streaming and self.decoder.method == "beam" else None
         return self.decoder.words(encoded, lengths.tolist(), chunk)

@@ -102,7 +102,7 @@ class MixedBatches(Batches):
             turns.append((who, clip))
         anchor = anchor_of(example)
         if TARGET not in cast and not isinstance(anchor, Clip):
-            anchor = Clip.of(own.read(*anchor))
+            anchor = own.part(*anchor)
         scene = self.mixer.mix(turns, anchor, rng)
 
         features = self.finish(fbank(scene.audio), rng)
@@ -113,8 +113,7 @@ class MixedBatches(Batches):
             for row in torch.from_numpy(scene.active)
         )
         # An anchor comes at any level, since it may have been recorded at another time.
-        heard = fbank(scene.anchor) + rng.normal(0, 0.5)
-        heard = heard[:0] if is_open else heard
+        heard = features[:0] if is_open else fbank(scene.anchor) + rng.normal(0, 0.5)
         return features, torch.tensor(tokens, dtype=torch.int64), heard, torch.where(target, 1, other.long() - 1)
 
 

@@ -95,8 +95,9 @@ class Mixer:
         for who, start, samples, audible in placed:
             tracks[min(who, 1), start : start + len(samples)] += samples[: length - start]
             active[min(who, 1), start // HOP :][: len(audible)] |= audible[: active.shape[1] - start // HOP]
-        gain = np.float32(0.05 * from_decibels(augment.gain, rng) / max(rms(tracks.sum(0)), 1e-3))
-        audio = gain * self._with_noise(tracks.sum(0), rng)
+        speech = tracks.sum(0)
+        gain = np.float32(0.05 * from_decibels(augment.gain, rng) / max(rms(speech), 1e-3))
+        audio = gain * self._with_noise(speech, rng)
         if isinstance(anchor, Clip):
             heard = gain * self._with_noise(_speak(anchor, self._later(talkers[TARGET], rng))[0], rng)
         else:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from gss.command import progress
 from gss.errors import InputError
@@ -29,10 +29,13 @@ def transcribe(
     *,
     anchor: Anchor | Mapping[str, Anchor] | Literal["auto"] | None = "auto",
     extractor: StrPath | None = None,
+    adapter: StrPath | None = None,
+    adapter_scale: float = 1.0,
 ) -> Iterator[Utterance]:
     """Transcribe the mean of the channels, in the order given. Every input is checked before the model is loaded.
 
     `anchor` is one for all utterances, or one for each ID. With "auto" they come from a data directory's utt2anchor.
+    `adapter` is a file for all utterances, or a folder with one for each speaker.
     """
     pairs, anchors = [], {}
     for path in map(Path, inputs):
@@ -46,7 +49,9 @@ def transcribe(
             anchors[segment.id] = chosen[segment.id] if isinstance(chosen, Mapping) else chosen
     if extractor and not anchors:
         raise InputError("--extractor needs an anchor")
-    return transcribe_segments(pairs, model, channels, word_times, duration_tolerance, anchors, extractor)
+    return transcribe_segments(
+        pairs, model, channels, word_times, duration_tolerance, anchors, extractor, adapter, adapter_scale
+    )
 
 
 def transcribe_segments(
@@ -57,6 +62,8 @@ def transcribe_segments(
     duration_tolerance: float = DURATION_TOLERANCE,
     anchors: Mapping[str, Anchor] | None = None,
     extractor: StrPath | None = None,
+    adapter: StrPath | None = None,
+    adapter_scale: float = 1.0,
 ) -> Iterator[Utterance]:
     opened, anchors = open_clips(pairs, channels, duration_tolerance), anchors or {}
     if not opened:
@@ -66,12 +73,22 @@ def transcribe_segments(
         if (anchor := anchors.get(segment.id)) and anchor.text is None and (anchor.span or anchor not in checked):
             anchor.read(clip, _name(segment))
             checked.add(anchor)
+    if adapter is not None:
+        from tsasr.recognizers.personal import Personalized, check_adapters
+
+        check_adapters(Path(adapter), adapter_scale)
+    recognizer: Any
     if not isinstance(model, ModelOptions | None):
         recognizer = model
     elif model and model.streaming:
         recognizer = load_for_stream(model, bool(anchors))
     else:
         recognizer = load_recognizer(model, word_times or any(own.text for own in anchors.values()))
+    if adapter is not None:
+        recognizer = Personalized(recognizer, adapter, scale=adapter_scale)
+    if getattr(recognizer, "is_folder", False) and recognizer.speaker is None:
+        recognizer.check(segment.speaker for segment, _ in opened)
+        opened = [(segment, clip._replace(speaker=segment.speaker)) for segment, clip in opened]
     device = model.device if isinstance(model, ModelOptions) else "auto"
     anchored = Anchored(recognizer, extractor, device) if anchors else None
     with progress("decoding", sum(clip.length for _, clip in opened) / RATE) as advance:

@@ -8,6 +8,7 @@ import sys
 import click
 
 from gss import command
+from tsasr.cli.adaptation import adapt, adapters
 from tsasr.cli.data import data
 from tsasr.cli.recognition import download, latency, meeting, transcribe
 from tsasr.cli.reporting import report, results
@@ -27,6 +28,8 @@ from tsasr.cli.training import export, train
         transcribe,
         latency,
         train,
+        adapt,
+        adapters,
         export,
         download,
         score,

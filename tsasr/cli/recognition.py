@@ -39,6 +39,11 @@ model_options = command.stack(
 )
 
 
+adapter_scale_option = click.option(
+    "--adapter-scale", type=click.FloatRange(0), default=1.0, help="The residual factor; 0 gives the base model."
+)
+
+
 def _model(options: dict[str, Any]) -> ModelOptions:
     """From the values of `model_options`."""
     search = {field.name: options.pop(field.name) for field in fields(SearchOptions)}
@@ -57,6 +62,8 @@ def _model(options: dict[str, Any]) -> ModelOptions:
 @click.option("--utt2anchor", type=Path, help="Each utterance's anchor.  [default: the one in DATA_DIR, if any]")
 @click.option("--no-anchor", is_flag=True, help="Pass over the utt2anchor in DATA_DIR.")
 @click.option("--extractor", type=Path, help="One that 'tsasr train' made.  [default: the built-in one]")
+@click.option("--adapter", type=Path, metavar="FILE|DIR", help="From 'tsasr adapt': one for all, or one per speaker.")
+@adapter_scale_option
 @command.channels_option
 @command.tolerance_option
 @model_options
@@ -68,16 +75,25 @@ def transcribe(
     channels: tuple[int, ...] | None,
     duration_tolerance: float,
     extractor: Path | None,
+    adapter: Path | None,
+    adapter_scale: float,
     **options: Any,
 ) -> None:
     """Print 'ID words' for each audio file or utterance. A file's ID is its stem."""
-    read = [*inputs, *filter(None, (extractor, *(options[key] for key in ("enroll", "utt2anchor", "phrases", "lm"))))]
+    read = [
+        *inputs,
+        *filter(None, (extractor, adapter, *(options[key] for key in ("enroll", "utt2anchor", "phrases", "lm")))),
+    ]
     anchor = _anchor(*map(options.pop, ("span", "enroll", "anchor_text", "utt2anchor", "no_anchor")))
     model = _model(options)
     if model.streaming and inputs in ((), (Path("-"),)):
         if output or json_path or channels or isinstance(anchor, dict):
             raise click.UsageError("a stream on standard input takes no -o, --json, --channels or --utt2anchor")
-        return _print_stream(model, rate, anchor if isinstance(anchor, Anchor) else None, extractor)
+        if adapter and adapter.is_dir():
+            raise click.UsageError("a stream on standard input has no speaker's name; give --adapter one file")
+        return _print_stream(
+            model, rate, anchor if isinstance(anchor, Anchor) else None, extractor, adapter, adapter_scale
+        )
     if not inputs:
         raise click.UsageError("give AUDIO files or a DATA_DIR, or --stream for standard input")
     for path in filter(None, (output, json_path)):
@@ -85,7 +101,15 @@ def transcribe(
     utterances, lines = [], []
     timed = json_path is not None
     for utterance in run_transcribe(
-        inputs, model, channels, timed, duration_tolerance, anchor=anchor, extractor=extractor
+        inputs,
+        model,
+        channels,
+        timed,
+        duration_tolerance,
+        anchor=anchor,
+        extractor=extractor,
+        adapter=adapter,
+        adapter_scale=adapter_scale,
     ):
         utterances.append(utterance)
         lines.append(f"{utterance.segment.id} {utterance.text}".rstrip() + "\n")
@@ -111,12 +135,19 @@ def _anchor(
     return read_anchors(table) if table else None if is_off else "auto"
 
 
-def _print_stream(model: ModelOptions, rate: int, anchor: Anchor | None, extractor: Path | None) -> None:
+def _print_stream(
+    model: ModelOptions, rate: int, anchor: Anchor | None, extractor: Path | None, adapter: Path | None, scale: float
+) -> None:
     """One 'stdin words' line, which grows as the words are heard."""
     if sys.stdin.isatty():
         raise click.UsageError("pipe audio into --stream, or name a file")
     pipe: Any = sys.stdin.buffer
-    recognizer, opening, is_parted = load_for_stream(model, anchor is not None), "stdin", True
+    recognizer: Any = load_for_stream(model, anchor is not None)
+    if adapter:
+        from tsasr.recognizers.personal import Personalized
+
+        recognizer = Personalized(recognizer, adapter, scale=scale)
+    opening, is_parted = "stdin", True
     for piece in transcribe_pipe(pipe, recognizer, rate, anchor=anchor, extractor=extractor):
         if text := piece.text.strip():
             click.echo(opening + " " * (is_parted or piece.text[0] == " ") + text, nl=False)

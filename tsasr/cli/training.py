@@ -40,6 +40,7 @@ def train(config: str, changes: tuple[str, ...], **options: Any) -> None:
 @click.option("-o", "--out", type=Path, required=True, help="A new folder.")
 @click.option("--mode", type=click.Choice(["streaming", "full"]), help="[default: streaming, if the model can]")
 @click.option("--int8", is_flag=True, help="Store the weights in 8 bits.")
+@click.option("--adapter", type=Path, metavar="FILE", help="Build in this adapter from 'tsasr adapt'.")
 @click.option("--force", is_flag=True, help="Replace an earlier export in the folder.")
 def export(**options: Any) -> None:
     """Write a model that 'tsasr train' made as ONNX files for sherpa-onnx, or with listen.py if it is anchored."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gss.errors import InputError
+from gss.errors import InputError, log
 from gss.io.audio import DURATION_TOLERANCE, Audio
 from gss.io.data import is_data, read_data
 from gss.io.records import Recording, Segment
@@ -47,3 +47,12 @@ def open_clips(
         chosen = audio.check_channels(channels or segment.channels)
         clips[segment.id] = segment, Clip(last - first, partial(read, recording, chosen, first))
     return list(clips.values())
+
+
+def leave_out(bad: Sequence[Segment], total: int, fault: str) -> None:
+    """Leaving out a few utterances is usual. Leaving out most means that something is set wrongly."""
+    if bad:
+        message = f"{bad[0].place}: {len(bad)} of {total} utterances, first {bad[0].id}, {fault}"
+        if 2 * len(bad) > total:
+            raise InputError(message)
+        log.warning("%s. They are left out", message)

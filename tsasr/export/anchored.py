@@ -7,6 +7,7 @@ from torch.export import Dim
 
 from tsasr.export.graphs import Graph, Joiner, Part, Predictor
 from tsasr.methods.anchoring import Anchoring
+from tsasr.models.attachments import Attached, chained
 from tsasr.models.conformer import Cache
 from tsasr.models.features import BINS, log_mel, spectra
 from tsasr.models.timing import EDGE, HOP, LOOKAHEAD, SUBSAMPLING, TAIL, WINDOW
@@ -35,8 +36,8 @@ class Embedder(nn.Module):
 
 
 class Encoder(Part):
-    def __init__(self, model: ConformerTransducer, anchoring: Anchoring) -> None:
-        super().__init__(model)
+    def __init__(self, model: ConformerTransducer, anchoring: Anchoring, attached: Attached) -> None:
+        super().__init__(model, attached)
         self.anchoring = anchoring
 
     def forward(
@@ -50,12 +51,14 @@ class Encoder(Part):
         frames: Tensor,
     ) -> tuple[Tensor, ...]:
         voices, voice_cache = self.anchoring.step(features, Cache(voice_attention, voice_convolution, frames))
-        attached = self.anchoring.attach(voices, embedding)
+        attached = chained(self.anchoring.attach(voices, embedding), self.attached)
         encoded, cache = self.model.step(features, Cache(attention, convolution, frames), attached)
         return encoded, *voice_cache[:2], *cache
 
 
-def anchored_graphs(model: ConformerTransducer, anchoring: Anchoring, unknown: int) -> dict[str, Graph]:
+def anchored_graphs(
+    model: ConformerTransducer, anchoring: Anchoring, unknown: int, attached: Attached
+) -> dict[str, Graph]:
     config, step = model.config, SUBSAMPLING * model.config.chunk
     names = "voice_attention voice_convolution attention convolution frames".split()
     caches = dict(zip(names, (*anchoring.network.empty_cache()[:2], *model.encoder.empty_cache()), strict=True))
@@ -75,7 +78,7 @@ def anchored_graphs(model: ConformerTransducer, anchoring: Anchoring, unknown: i
     return {
         "features": Graph(Features(), {"samples": (torch.zeros(16000), {0: Dim.DYNAMIC})}, ["x"], {}, is_exact=True),
         "anchor": Graph(Embedder(anchoring), {"x": (torch.zeros(1, 203, BINS), {1: Dim.DYNAMIC})}, ["embedding"], {}),
-        "encoder": Graph(Encoder(model, anchoring), fixed(inputs), outputs, sizes),
+        "encoder": Graph(Encoder(model, anchoring, attached), fixed(inputs), outputs, sizes),
         "decoder": Graph(Predictor(model), fixed(contexts), ["decoder_out"], {}),
         "joiner": Graph(Joiner(model), fixed(sides), ["logit"], {}),
     }

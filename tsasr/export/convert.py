@@ -12,17 +12,20 @@ from gss.io.files import StrPath, write_atomically
 from tsasr.data.directory import check_new
 from tsasr.export.anchored import anchored_graphs
 from tsasr.export.graphs import Graph, graphs
+from tsasr.methods.adapters.store import Adapter
 from tsasr.methods.anchoring import Anchoring
 from tsasr.models.config import Mode
+from tsasr.models.network import Identity
 from tsasr.models.store import load_model
 from tsasr.optional import need
+from tsasr.recognizers.personal import attach
 
 OPSET = 18
 PARTS = ("features", "anchor", "encoder", "decoder", "joiner")
 EXAMPLE = Path(__file__).with_name("listen.py")
 
 
-def convert(model: StrPath, out: StrPath, mode: Mode | None, int8: bool, force: bool) -> None:
+def convert(model: StrPath, out: StrPath, mode: Mode | None, int8: bool, force: bool, adapter: StrPath | None) -> None:
     for module in ("onnx", "onnxscript", "onnxruntime"):
         need(module, "tsasr export")
     trained, units = load_model(model)
@@ -36,10 +39,17 @@ def convert(model: StrPath, out: StrPath, mode: Mode | None, int8: bool, force: 
     if anchoring and mode != "streaming":
         raise InputError(f"{model}: an anchored model can be exported only as a stream")
     check_new(Path(out), [model], force)
+    if adapter is not None and Path(adapter).is_dir():
+        raise InputError(f"{adapter}: is a folder; an export holds one speaker's adapter, so name its file")
+    own = None if adapter is None else Adapter.load(Path(adapter), Identity.of(str(model), Path(model)))
     trained.requires_grad_(False)
-    chosen = (
-        anchored_graphs(trained, anchoring.requires_grad_(False), units.unknown) if anchoring else graphs(trained, mode)
-    )
+    if own and own.method.replaces_weights:
+        trained.load_state_dict(own.own, strict=False)
+    attached = attach([own], dtype=torch.float32)
+    if anchoring:
+        chosen = anchored_graphs(trained, anchoring.requires_grad_(False), units.unknown, attached)
+    else:
+        chosen = graphs(trained, mode, attached)
     files = {}
     for name, graph in chosen.items():
         quantised = int8 and not graph.is_exact

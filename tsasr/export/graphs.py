@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from tsasr.models.attachments import NOTHING, Attached
 from tsasr.models.config import Mode
 from tsasr.models.conformer import Cache
 from tsasr.models.features import BINS
@@ -25,14 +26,14 @@ class Graph(NamedTuple):
 
 
 class Part(nn.Module):
-    def __init__(self, model: ConformerTransducer) -> None:
+    def __init__(self, model: ConformerTransducer, attached: Attached = NOTHING) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.attached = model, attached
 
 
 class FullEncoder(Part):
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        return self.model.encode(features, lengths, "full")
+        return self.model.encode(features, lengths, "full", self.attached)
 
 
 class StreamingEncoder(Part):
@@ -43,7 +44,7 @@ class StreamingEncoder(Part):
     ) -> tuple[Tensor, ...]:
         memory = attention.transpose(1, 2).unflatten(2, (-1, 2)).flatten(3)
         cache = Cache(memory, convolution.transpose(1, 2), processed // SUBSAMPLING)
-        encoded, cache = self.model.step(features, cache)
+        encoded, cache = self.model.step(features, cache, self.attached)
         attention = cache.attention.unflatten(3, (2, -1)).flatten(2, 3).transpose(1, 2)
         return encoded, attention, cache.convolution.transpose(1, 2)
 
@@ -59,12 +60,14 @@ class Joiner(Part):
         return self.model.join(encoded[:, None], predicted[:, None])[:, 0]  # in three axes a MatMul, which has an int8
 
 
-def graphs(model: ConformerTransducer, mode: Mode) -> dict[str, Graph]:
+def graphs(model: ConformerTransducer, mode: Mode, attached: Attached) -> dict[str, Graph]:
     config, first, third = model.config, {0: Dim.DYNAMIC}, {2: Dim.DYNAMIC}
     counts = torch.full((ROWS,), 203)
     if mode == "full":
         inputs = {"x": (torch.zeros(ROWS, 203, BINS), {0: Dim.DYNAMIC, 1: Dim.DYNAMIC}), "x_lens": (counts, first)}
-        encoder = Graph(FullEncoder(model), inputs, ["encoder_out", "encoder_out_lens"], {"model_type": "conformer"})
+        encoder = Graph(
+            FullEncoder(model, attached), inputs, ["encoder_out", "encoder_out_lens"], {"model_type": "conformer"}
+        )
     else:
         step, reach = SUBSAMPLING * config.chunk, config.kernel // 2
         inputs = {
@@ -83,7 +86,9 @@ def graphs(model: ConformerTransducer, mode: Mode) -> dict[str, Graph]:
             "left_context": 2 * config.left,
             "cnn_module_kernel": reach + 1,
         }
-        encoder = Graph(StreamingEncoder(model), inputs, ["encoder_out", "new_attn_cache", "new_cnn_cache"], metadata)
+        encoder = Graph(
+            StreamingEncoder(model, attached), inputs, ["encoder_out", "new_attn_cache", "new_cnn_cache"], metadata
+        )
     contexts = {"y": (torch.zeros(ROWS, config.context, dtype=torch.int64), first)}
     sides = {name: (torch.zeros(ROWS, config.joiner_dim), first) for name in ("encoder_out", "decoder_out")}
     sizes: dict[str, object] = {"vocab_size": model.units, "context_size": config.context}

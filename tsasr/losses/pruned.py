@@ -68,7 +68,7 @@ class Native:
         normalizer = ((acoustic - peak).exp_() @ language.exp().mT + torch.finfo(acoustic.dtype).tiny).log() + peak
         heard = acoustic.gather(2, choices.flatten(1)[:, None].expand(-1, acoustic.shape[1], -1)).unflatten(2, (-1, 2))
         scores = language.gather(2, choices)[:, None].add(heard - normalizer[..., None], alpha=1 - language_only)
-        values, flow = _negative_log_sum(scores, choices.new_zeros(scores.shape[:2]), RNNT_STEPS, targets)
+        values, flow = negative_log_sum(scores, choices.new_zeros(scores.shape[:2]), RNNT_STEPS, targets)
         starts = choose_starts(flow, targets.frames, targets.counts, width)
         return values, starts[..., None] + torch.arange(width, device=starts.device)
 
@@ -78,21 +78,23 @@ class Native:
 
 def path_loss(logits: Tensor, targets: Targets, band: Tensor, durations: Sequence[int], power: float = 1) -> Tensor:
     """The negative log of the `power`-norm of the paths' probabilities. At 1 that is their sum."""
-    choices = on_band(targets.choices(), band)
-    steps: Sequence[tuple[int, int]] = RNNT_STEPS
-    if durations:
-        tokens, lengths = logits.split([logits.shape[-1] - len(durations), len(durations)], -1)
-        picked = pick(tokens, choices)
-        scores = (picked[..., None] + lengths.log_softmax(-1, picked.dtype)[..., None, :]).flatten(-2)
-        steps = [(duration, label) for label in (0, 1) for duration in durations]
-        moving = [index for index, step in enumerate(steps) if any(step)]  # a blank must take time
-        scores, steps = scores[..., moving], [steps[index] for index in moving]
-    else:
-        scores = pick(logits, choices)
-    return _negative_log_sum(power * scores, band[..., 0], steps, targets)[0] / power
+    scores, steps = arc_scores(logits, on_band(targets.choices(), band), durations)
+    return negative_log_sum(power * scores, band[..., 0], steps, targets)[0] / power
 
 
-def _negative_log_sum(
+def arc_scores(logits: Tensor, choices: Tensor, durations: Sequence[int]) -> tuple[Tensor, Sequence[tuple[int, int]]]:
+    """The log probability (..., K) of each way out of a node, and the frames and the tokens that each way takes."""
+    if not durations:
+        return pick(logits, choices), RNNT_STEPS
+    tokens, lengths = logits.split([logits.shape[-1] - len(durations), len(durations)], -1)
+    picked = pick(tokens, choices)
+    scores = (picked[..., None] + lengths.log_softmax(-1, picked.dtype)[..., None, :]).flatten(-2)
+    steps = [(duration, label) for label in (0, 1) for duration in durations]
+    moving = [index for index, step in enumerate(steps) if any(step)]  # a blank must take time
+    return scores[..., moving], [steps[index] for index in moving]
+
+
+def negative_log_sum(
     scores: Tensor, starts: Tensor, steps: Sequence[tuple[int, int]], targets: Targets
 ) -> tuple[Tensor, Tensor]:
     """And the flow along each arc."""

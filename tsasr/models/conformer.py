@@ -104,20 +104,21 @@ class Convolution(nn.Module):
         return self.output(functional.silu(self.mode_norms[view.mode](mixed.permute(0, 2, 3, 1).squeeze(1)))), padded
 
 
-def _feed_forward(dim: int) -> nn.Module:
+def _feed_forward(dim: int) -> nn.Sequential:
     return nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, 4 * dim), nn.SiLU(), nn.Linear(4 * dim, dim))
 
 
 class Layer(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, place: str) -> None:
         super().__init__()
+        self.place = place
         self.before, self.after = _feed_forward(config.dim), _feed_forward(config.dim)
         self.attention, self.convolution = Attention(config), Convolution(config)
         self.norm = nn.LayerNorm(config.dim)
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(
-        self, frames: Tensor, view: View, memory: Tensor | None = None, recent: Tensor | None = None
+        self, frames: Tensor, view: View, attached: Attached, memory: Tensor | None = None, recent: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None, Tensor | None]:
         """The output, and the attention's and the convolution's past with these frames added."""
         frames = frames.add(self.dropout(self.before(frames)), alpha=0.5)
@@ -125,7 +126,10 @@ class Layer(nn.Module):
         frames = frames + self.dropout(attended)
         convolved, recent = self.convolution(frames, view, recent)
         frames = frames + self.dropout(convolved)
-        return self.norm(frames.add(self.dropout(self.after(frames)), alpha=0.5)), memory, recent
+        norm, widen, activation, narrow = self.after
+        hidden = through(attached, f"{self.place}.hidden", activation(widen(norm(frames))))
+        frames = frames.add(self.dropout(through(attached, f"{self.place}.change", narrow(hidden))), alpha=0.5)
+        return through(attached, self.place, self.norm(frames)), memory, recent
 
 
 class Layers(nn.Module):
@@ -133,14 +137,16 @@ class Layers(nn.Module):
         super().__init__()
         self.config = config
         self.register_module("subsampling", subsampling)  # first, since a checkpoint numbers the weights in order
-        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
+        self.layers = nn.ModuleList(Layer(config, f"layer.{index}") for index in range(config.layers))
 
-    def forward(self, frames: Tensor, lengths: Tensor, mode: Mode, attached: Attached = NOTHING) -> Tensor:
+    def forward(
+        self, frames: Tensor, lengths: Tensor, mode: Mode, attached: Attached = NOTHING, chosen: range | None = None
+    ) -> Tensor:
         """Whole utterances (N, T, dim) of subsampled frames, which both modes share."""
         real = torch.arange(frames.shape[1], device=frames.device) < lengths[:, None]
         view = self._view(frames, mode, real, real[..., None])
-        for index, layer in enumerate(self.layers):
-            frames = through(attached, f"layer.{index}", layer(frames, view)[0])
+        for index in range(len(self.layers)) if chosen is None else chosen:
+            frames = self.layers[index](frames, view, attached)[0]
         return frames
 
     def step(self, frames: Tensor, cache: Cache, attached: Attached = NOTHING) -> tuple[Tensor, Cache]:
@@ -149,8 +155,7 @@ class Layers(nn.Module):
         view = self._view(frames, "streaming", torch.arange(-left, count).to(cache.frames) >= -cache.frames[:, None])
         memories, recents = [], []
         for index, layer in enumerate(self.layers):
-            frames, memory, recent = layer(frames, view, cache.attention[index], cache.convolution[index])
-            frames = through(attached, f"layer.{index}", frames)
+            frames, memory, recent = layer(frames, view, attached, cache.attention[index], cache.convolution[index])
             memories.append(memory[:, count:])
             recents.append(recent[:, count:])
         return frames, Cache(torch.stack(memories), torch.stack(recents), cache.frames + count)

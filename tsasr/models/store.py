@@ -25,7 +25,9 @@ class Trained(NamedTuple):
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None) -> None:
-    write_atomically(path, safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()}, notes))
+    write_atomically(
+        path, safetensors.torch.save({k: v.detach().cpu().contiguous() for k, v in tensors.items()}, notes)
+    )
 
 
 def read_tensors(path: Path, with_tensors: bool = True) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -36,6 +38,13 @@ def read_tensors(path: Path, with_tensors: bool = True) -> tuple[dict[str, Tenso
             return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: {f'is damaged: {error}' if path.exists() else 'no such file'}") from None
+
+
+def check_format(path: Path, notes: Mapping[str, str], kind: str, version: int) -> None:
+    if notes.get("format") != kind:
+        raise InputError(f"{path}: is not in the format {kind}")
+    if notes.get("version") != str(version):
+        raise InputError(f"{path}: has format version {notes.get('version')}, and this release reads {version}")
 
 
 def save_module(
@@ -51,10 +60,7 @@ def load_module[Table: Settings, Module: nn.Module](
 ) -> Module:
     """On the CPU, in eval mode."""
     weights, notes = read_tensors(path)
-    if notes.get("format") != kind:
-        raise InputError(f"{path}: is not in the format {kind}")
-    if notes.get("version") != str(version):
-        raise InputError(f"{path}: has format version {notes.get('version')}, and this release reads {version}")
+    check_format(path, notes, kind, version)
     try:
         with torch.random.fork_rng([]):
             module = make(parse_settings(table, json.loads(notes.get("config", "")), lambda key: str(path)))

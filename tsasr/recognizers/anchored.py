@@ -47,7 +47,7 @@ class Anchored:
         """What the recogniser is to hear, and where each part starts. `span` is the anchor's, if the clip holds it."""
         if self.filter is None:
             return iter([(0, clip._replace(voice=voice))])
-        return ((start, Clip.of(samples)) for start, samples in self.filter.turns(clip, voice, span))
+        return ((start, Clip.of(samples, clip.speaker)) for start, samples in self.filter.turns(clip, voice, span))
 
     def recognize(self, requests: Iterable[Request], advance: Progress = float) -> Iterator[list[Word]]:
         """The words of each request, in order. Parts of different requests share batches."""

@@ -36,13 +36,14 @@ class Clip(NamedTuple):
     length: int
     read: Callable[[int, int], np.ndarray]
     voice: Any = None  # whom an anchored recogniser is to hear
+    speaker: str | None = None  # whose adapter a personalised one is to use
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> Clip:
-        return cls(len(samples), lambda start, stop: samples[start:stop])
+    def of(cls, samples: np.ndarray, speaker: str | None = None) -> Clip:
+        return cls(len(samples), lambda start, stop: samples[start:stop], speaker=speaker)
 
     def part(self, first: int, last: int) -> Clip:
-        return Clip(last - first, lambda start, stop: self.read(first + start, first + stop), self.voice)
+        return self._replace(length=last - first, read=lambda start, stop: self.read(first + start, first + stop))
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Piece:
     offset: int  # of the samples in the clip
     is_last: bool
     voice: Any = None
+    speaker: str | None = None
     words: list[Word] = field(default_factory=list)
 
 
@@ -69,7 +71,8 @@ def recognize_all(recognizer: Recognizer, clips: Iterable[Clip], advance: Progre
 
 
 def _as_stream(recognizer: Any, clip: Clip, advance: Progress) -> list[Word]:
-    listener = recognizer.listen() if clip.voice is None else recognizer.listen(voice=clip.voice)
+    given = {"voice": clip.voice, "speaker": clip.speaker}
+    listener = recognizer.listen(**{name: value for name, value in given.items() if value is not None})
     pieces, block = [], round(WHOLE_SECONDS * RATE)
     for start in range(0, clip.length, block):
         pieces += listener.push(samples := clip.read(start, min(start + block, clip.length)))
@@ -87,9 +90,9 @@ def cut(clip: Clip, seconds: float) -> Iterator[Piece]:
         samples = clip.read(offset, offset + longest)
         # The search stops short of the clip's end, so that no scrap is left as the last piece.
         length = longest // 2 + quietest(samples[longest // 2 : clip.length - offset - longest // 4])
-        yield Piece(samples[:length], offset, is_last=False, voice=clip.voice)
+        yield Piece(samples[:length], offset, is_last=False, voice=clip.voice, speaker=clip.speaker)
         offset += length
-    yield Piece(clip.read(offset, clip.length), offset, is_last=True, voice=clip.voice)
+    yield Piece(clip.read(offset, clip.length), offset, is_last=True, voice=clip.voice, speaker=clip.speaker)
 
 
 def _recognize(
@@ -104,9 +107,10 @@ def _recognize(
         audible = [piece for piece in pool if piece.samples.any()]
         advance(sum(len(piece.samples) for piece in pool if not piece.samples.any()) / RATE)
         for batch in _batches(audible, recognizer.batch_seconds * RATE, 2 * round(margin * RATE)):
-            clips = [_with_margins(_level(piece.samples, recognizer), margin) for piece in batch]
-            voices = {"voices": [piece.voice for piece in batch]} if any(p.voice is not None for p in batch) else {}
-            for piece, heard in zip(batch, recognizer.recognize(clips, **voices), strict=True):
+            clips = [_with_margins(levelled(piece.samples, recognizer), margin) for piece in batch]
+            given = {"voices": [piece.voice for piece in batch], "speakers": [piece.speaker for piece in batch]}
+            extras = {name: values for name, values in given.items() if any(value is not None for value in values)}
+            for piece, heard in zip(batch, recognizer.recognize(clips, **extras), strict=True):
                 piece.words = _without_margins(heard, margin, len(piece.samples) / RATE)
             advance(sum(len(piece.samples) for piece in batch) / RATE)
         if retries:
@@ -124,7 +128,9 @@ def _retry_gaps(recognizer: Recognizer, pieces: list[Piece], retries: tuple[Retr
     """
     longest, margin = retries[0]
     gaps = [(piece, *gap) for piece in pieces for gap in unexplained(piece.samples, piece.words)]
-    parts = (part for piece, start, stop in gaps for part in cut(Clip.of(piece.samples[start:stop]), longest))
+    parts = (
+        part for piece, start, stop in gaps for part in cut(Clip.of(piece.samples[start:stop], piece.speaker), longest)
+    )
     for (piece, start, _), heard in zip(gaps, _recognize(recognizer, parts, retries[1:], margin=margin), strict=True):
         piece.words = sorted(piece.words + shift(heard, start / RATE), key=lambda word: word.start)
 
@@ -156,7 +162,7 @@ def _batches(pieces: list[Piece], budget: float, margins: int) -> Iterator[list[
         yield batch
 
 
-def _level(samples: np.ndarray, recognizer: Recognizer) -> np.ndarray:
+def levelled(samples: np.ndarray, recognizer: Recognizer) -> np.ndarray:
     """At one peak level, since the features have a floor that quiet audio sinks under."""
     scaled = samples if getattr(recognizer, "keeps_level", False) else samples / np.abs(samples).max() / 2
     return np.pad(scaled, (0, max(MIN_SAMPLES - len(samples), 0))).astype(np.float32)

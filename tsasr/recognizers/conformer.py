@@ -1,6 +1,7 @@
 """A model that `tsasr train` made."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from tsasr.methods.anchoring import Anchoring
 from tsasr.models.attachments import NOTHING, Attached, chained
 from tsasr.models.config import Mode
 from tsasr.models.features import BINS, fbank, whole_windows
+from tsasr.models.network import Identity
 from tsasr.models.predictors import Stateless
 from tsasr.models.store import load_model
 from tsasr.models.timing import EDGE, FRAME_SECONDS, HOP, LOOKAHEAD, SUBSAMPLING, WINDOW, closing_silence
@@ -61,11 +63,12 @@ class Conformer:
         self.device = choose_device(options.device)
         self.dtype = torch.float32 if options.precision == "auto" else choose_dtype(options.precision, self.device)
         model, units = load_model(options.model)
-        self.model = model.to(self.device, self.dtype)
+        self.name, self.units = options.model, units
+        self.model = model.to(self.device, self.dtype).requires_grad_(False)
         self.anchoring = Anchoring.load(Path(options.model), model.config)
         self.is_anchored = self.anchoring is not None
         if self.anchoring:
-            self.anchoring.to(self.device, self.dtype)
+            self.anchoring.to(self.device, self.dtype).requires_grad_(False)
         if options.streaming and "streaming" not in model.config.modes:
             raise InputError(f"{options.model}: was trained with full context only, so it cannot stream")
         self.is_streaming = options.streaming or "full" not in model.config.modes
@@ -78,10 +81,24 @@ class Conformer:
         bias[units.unknown] = -torch.inf
         self.decoder = _Decoder(self.model, pieces, bias, FRAME_SECONDS, options.search)
 
+    @cached_property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, Path(self.name))
+
+    def features(self, clip: np.ndarray, is_streaming: bool) -> Tensor:
+        tail = closing_silence(len(clip), self.step) if is_streaming else max(SHORTEST - len(clip), 0)
+        return fbank(np.pad(clip, (0, tail)))
+
+    def anchored(self, features: Tensor, lengths: Tensor, voices: Sequence[Tensor | None] | None) -> Attached:
+        if not self.anchoring:
+            return NOTHING
+        heard = self.anchoring.voices(features, lengths) if self.anchoring.config.gating else None
+        return self.anchoring.attach(heard, self.embeddings(voices or [None] * len(features)))
+
     @torch.inference_mode()
     def embed(self, anchor: np.ndarray) -> Tensor:
         assert self.anchoring is not None
-        features = fbank(np.pad(anchor, (0, max(SHORTEST - len(anchor), 0)))).to(self.device, self.dtype)
+        features = self.features(anchor, is_streaming=False).to(self.device, self.dtype)
         return self.anchoring.embed(features[None], torch.tensor([len(features)], device=self.device))[0]
 
     def embeddings(self, voices: Sequence[Tensor | None]) -> Tensor:
@@ -95,13 +112,10 @@ class Conformer:
         self, clips: Sequence[np.ndarray], attached: Attached = NOTHING, voices: Sequence[Tensor | None] | None = None
     ) -> list[list[Word]]:
         mode: Mode = "streaming" if self.is_streaming else "full"
-        tails = [closing_silence(len(c), self.step) if self.is_streaming else max(SHORTEST - len(c), 0) for c in clips]
-        features = [fbank(np.pad(clip, (0, tail))) for clip, tail in zip(clips, tails, strict=True)]
+        features = [self.features(clip, self.is_streaming) for clip in clips]
         lengths = torch.tensor(list(map(len, features)), device=self.device)
         padded = pad_sequence(features, True).to(self.device, self.dtype)
-        if self.anchoring:
-            heard = self.anchoring.voices(padded, lengths) if self.anchoring.config.gating else None
-            attached = chained(self.anchoring.attach(heard, self.embeddings(voices or [None] * len(clips))), attached)
+        attached = chained(self.anchored(padded, lengths, voices), attached)
         encoded, lengths = self.model.encode(padded, lengths, mode, attached)
         chunk = self.model.config.chunk if self.is_streaming and self.decoder.method == "beam" else None
         return self.decoder.words(encoded, lengths.tolist(), chunk)

@@ -46,7 +46,7 @@ def locate(words: Sequence[Word], found: range, audio: Clip, is_exact: bool) -> 
 def find(recognizer: Recognizer, clip: Clip, text: str) -> tuple[int, int] | None:
     """The samples in which the text is first said. Nothing after that piece of the audio is decoded."""
     for piece in cut(clip, recognizer.piece_seconds):
-        words = shift(next(recognize_all(recognizer, [Clip.of(piece.samples)])), piece.offset / RATE)
+        words = shift(next(recognize_all(recognizer, [Clip.of(piece.samples, clip.speaker)])), piece.offset / RATE)
         if found := match(words, text):
             return locate(words, found, clip, recognizer.has_exact_times)
     return None

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gss.errors import InputError, log
+from gss.errors import InputError
 from gss.io.records import Segment
 from tsasr.data.anchors import TABLE, Anchor, parse_anchors
-from tsasr.data.clips import open_clips
+from tsasr.data.clips import leave_out, open_clips
 from tsasr.data.directory import Directory
 from tsasr.data.features import load_entry
 from tsasr.models.features import BINS, fbank
@@ -109,11 +109,5 @@ def spell(examples: Sequence[Example], units: Units) -> list[Example]:
 
 
 def _keep(examples: list[Example], is_good: Callable[[Example], bool], fault: str) -> list[Example]:
-    """Leaving out a few is usual. Leaving out most means that something is set wrongly."""
-    bad = [example.segment for example in examples if not is_good(example)]
-    if bad:
-        message = f"{bad[0].place}: {len(bad)} of {len(examples)} utterances, first {bad[0].id}, {fault}"
-        if 2 * len(bad) > len(examples):
-            raise InputError(message)
-        log.warning("%s. They are left out", message)
+    leave_out([example.segment for example in examples if not is_good(example)], len(examples), fault)
     return list(filter(is_good, examples))

@@ -1,0 +1,167 @@
+"""The first pass. Each utterance goes once through the base model, and what training needs of it is kept on disk."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import batched
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from gss.io.records import Segment
+from tsasr.adapt.objective import Lattices, likely_nodes
+from tsasr.adapt.style import is_bare, restyle
+from tsasr.data.clips import leave_out
+from tsasr.methods.adapters.base import Method
+from tsasr.models.attachments import NOTHING, before_layer
+from tsasr.models.network import Network
+from tsasr.models.store import read_tensors, write_tensors
+from tsasr.recognizers.base import RATE
+from tsasr.recognizers.batching import Clip, levelled
+
+POOL = 32  # utterances whose audio is held at once
+LARGEST = torch.finfo(torch.float16).max
+FEWEST_FRAMES = 200  # that moments are taken from; digital silence aside, every channel varies over so many
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Lesson:
+    """An utterance, in one mode of the model."""
+
+    segment: Segment
+    view: int  # the index of its network
+    path: Path  # of its features, its input to the first adapted layer, its encoder output and its moments
+    tokens: Tensor
+    nodes: Tensor
+    loss: float  # of the base model
+    is_guess: bool  # its text is the first pass
+
+    def read(self, name: str) -> Tensor:
+        return read_tensors(self.path)[0][name]
+
+
+@dataclass(frozen=True)
+class Heard:
+    """The evidence in some lessons."""
+
+    lessons: Sequence[Lesson]
+
+    def moments(self) -> Tensor:
+        total, frames = torch.zeros(()), 0
+        for lesson in self.lessons:
+            total, frames = total + lesson.read("sums").double(), frames + len(lesson.read("encoded"))
+        mean, square = total / frames
+        variance = (square - mean.square()).clamp(min=0)
+        floor = square.mean(-1, keepdim=True) * (1e-4 + (frames < FEWEST_FRAMES) * 1e-2)
+        return torch.stack([mean, (variance + floor).sqrt()]).float()
+
+    def features(self) -> Iterator[Tensor]:
+        return (lesson.read("features") for lesson in self.lessons if not lesson.view)
+
+
+class FirstPass:
+    def __init__(self, recognizer: Any, networks: Sequence[Network], method: Method, folder: Path) -> None:
+        self.recognizer, self.networks, self.folder = recognizer, networks, folder
+        self.depth, self.start = method.shape.layers, max(method.start, 0)
+        self.is_cased = all(any(map(test, recognizer.decoder.pieces)) for test in (str.islower, _has_capital))
+        self.faults: dict[str, list[Segment]] = defaultdict(list)
+
+    def lessons(self, utterances: Iterable[tuple[Segment, Clip]], advance: Callable[[float], object]) -> list[Lesson]:
+        """An utterance with no text is given the words that the model hears."""
+        lessons = []
+        for pool in batched(sorted(utterances, key=lambda pair: pair[1].length), POOL, strict=False):
+            audio = {segment: clip.read(0, clip.length) for segment, clip in pool}
+            for segment in [segment for segment, samples in audio.items() if not samples.any()]:
+                self._leave_out(segment, "are silent")
+                del audio[segment]
+            clips = [levelled(samples, self.recognizer) for samples in audio.values()]
+            views = [self._cached(network, clips) for network in self.networks]
+            for segment, *paths in zip(audio, *views, strict=True):
+                lessons += self._lessons(segment, paths)
+            advance(sum(segment.duration for segment, _ in pool))
+        return lessons
+
+    def report(self, total: int) -> None:
+        """The utterances that were left out since the last time, among so many in all."""
+        while self.faults:
+            fault, segments = self.faults.popitem()
+            leave_out(segments, total, fault)
+
+    def _cached(self, network: Network, clips: Sequence[np.ndarray]) -> list[Path]:
+        recognizer = self.recognizer
+        setting = f"{recognizer.identity.fingerprint} {network.mode} {recognizer.dtype} {self.start}".encode()
+        opening = hashlib.sha256(setting + recognizer.decoder.bias.cpu().numpy().tobytes()).digest()
+        paths = [
+            self.folder / f"{hashlib.sha256(opening + clip.tobytes()).hexdigest()[:32]}.safetensors" for clip in clips
+        ]
+        missing = [(path, clip) for path, clip in zip(paths, clips, strict=True) if not path.exists()]
+        for batch in in_batches(missing, lambda pair: len(pair[1]) / RATE, recognizer.batch_seconds / 2):
+            self._listen(network, *zip(*batch, strict=True))
+        return paths
+
+    @torch.no_grad()
+    def _listen(self, network: Network, paths: Sequence[Path], clips: Sequence[np.ndarray]) -> None:
+        recognizer, features = self.recognizer, list(map(network.features, clips))
+        padded = pad_sequence(features, True).to(recognizer.device, recognizer.dtype)
+        frames, lengths = network.subsample(padded, torch.tensor(list(map(len, features))).to(padded.device), NOTHING)
+        real, sums, kept = torch.arange(frames.shape[1]).to(lengths) < lengths[:, None], [], []
+
+        def note(values: Tensor) -> Tensor:
+            kept.extend([values] * (len(sums) == self.start))
+            masked = values.float() * real[..., None]
+            sums.append(torch.stack([masked.sum(1), masked.square().sum(1)], 1))
+            return values
+
+        attached = {before_layer(index + 1): note for index in range(self.depth)}
+        encoded = network.model.project(network.layers(note(frames), lengths, attached, range(self.depth)))
+        heard, moments = recognizer.decoder.words(encoded, lengths.tolist()), torch.stack(sums, 2)
+        for row, (path, length) in enumerate(zip(paths, lengths.tolist(), strict=True)):
+            parts = {"features": features[row], "frames": kept[0][row, :length], "encoded": encoded[row, :length]}
+            tensors = {name: part.float().clamp(-LARGEST, LARGEST).half() for name, part in parts.items()}
+            write_tensors(path, tensors | {"sums": moments[row]}, {"heard": " ".join(word.text for word in heard[row])})
+
+    @torch.no_grad()
+    def _lessons(self, segment: Segment, paths: Sequence[Path]) -> list[Lesson]:
+        stored, recognizer, lessons = list(map(read_tensors, paths)), self.recognizer, []
+        heard, bias = stored[0][1]["heard"], recognizer.decoder.bias
+        text = heard if segment.text is None else segment.text
+        if self.is_cased and segment.text and is_bare(text):
+            text = restyle(text, heard)
+        if (spelt := self.networks[0].spell(text)) is None:
+            return self._leave_out(segment, "have text that the model cannot spell")
+        tokens, rivals = torch.tensor(spelt, dtype=torch.int64), self.networks[0].spell(heard) or []
+        for view, (network, path) in enumerate(zip(self.networks, paths, strict=True)):
+            encoded = stored[view][0]["encoded"].to(recognizer.device, recognizer.dtype)
+            nodes = likely_nodes(network, encoded, tokens.to(encoded.device), rivals, len(bias)).cpu()
+            if not len(nodes) or len(tokens) > len(encoded) * network.model.max_symbols:
+                return self._leave_out(segment, "have more text than their audio can hold")
+            frames = torch.tensor([len(encoded)], device=encoded.device)
+            lattice = Lattices([tokens], [nodes], frames, bias, network.model.blank)
+            loss = float(lattice.loss(lattice.logits(network, encoded[None]), network.model.durations))
+            lessons.append(Lesson(segment, view, path, tokens, nodes, loss, segment.text is None))
+        return lessons
+
+    def _leave_out(self, segment: Segment, fault: str) -> list[Lesson]:
+        self.faults[fault].append(segment)
+        return []
+
+
+def in_batches[Item](items: Iterable[Item], seconds: Callable[[Item], float], limit: float) -> Iterator[list[Item]]:
+    """By length, with at most `limit` seconds in each, padding included."""
+    batch: list[Item] = []
+    for item in sorted(items, key=seconds):
+        if batch and (len(batch) + 1) * seconds(item) > limit:
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
+
+
+def _has_capital(piece: str) -> bool:
+    return piece != piece.lower()

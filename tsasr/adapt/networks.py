@@ -1,0 +1,117 @@
+"""Our Conformer and Parakeet as networks to adapt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tsasr.models import int8
+from tsasr.models.attachments import Attached, chained
+from tsasr.models.features import BINS
+from tsasr.models.network import Network, Shape
+from tsasr.models.timing import subsampled
+from tsasr.recognizers.conformer import Conformer
+
+
+@dataclass(eq=False)
+class ConformerNetwork:
+    """An anchored model is adapted as it listens to anybody."""
+
+    recognizer: Conformer
+    model: Any
+    mode: Any
+
+    def features(self, samples: np.ndarray) -> Tensor:
+        return self.recognizer.features(samples, self.mode == "streaming")
+
+    def subsample(self, features: Tensor, lengths: Tensor, attached: Attached) -> tuple[Tensor, Tensor]:
+        with torch.no_grad():
+            anchored = self.recognizer.anchored(features, lengths, None)
+        return self.model.encoder.subsampling(features, chained(anchored, attached)), subsampled(lengths)
+
+    def layers(self, frames: Tensor, lengths: Tensor, attached: Attached, chosen: range) -> Tensor:
+        output: Tensor = self.model.encoder(frames, lengths, self.mode, attached, chosen)
+        return output
+
+    def history(self, tokens: Tensor) -> Tensor:
+        output: Tensor = self.model.from_predictor(self.model.predictor(tokens, None)[0])
+        return output
+
+    def join_some(self, encoded: Tensor, predicted: Tensor, outputs: Tensor) -> Tensor:
+        layer = self.model.output
+        return functional.linear((encoded + predicted).tanh(), layer.weight[outputs], layer.bias[outputs])
+
+    def last_matrix(self, layer: int) -> Tensor:
+        weight: Tensor = self.model.encoder.layers[layer].after[-1].weight
+        return weight
+
+    def spell(self, text: str) -> list[int] | None:
+        units = self.recognizer.units
+        spellings = (units.encode(form) for form in (text, text.lower(), text.upper()))
+        return next((tokens for tokens in spellings if not {0, units.unknown} & {*tokens}), None)
+
+
+@dataclass(eq=False)
+class ParakeetNetwork:
+    recognizer: Any
+    model: Any
+    mode: str = "full"
+
+    def features(self, samples: np.ndarray) -> Tensor:
+        features, lengths = self.recognizer.features([samples])
+        return torch.as_tensor(features[0, : lengths[0]])
+
+    def subsample(self, features: Tensor, lengths: Tensor, attached: Attached) -> tuple[Tensor, Tensor]:
+        output: tuple[Tensor, Tensor] = self.model.subsample(features, lengths, attached)
+        return output
+
+    def layers(self, frames: Tensor, lengths: Tensor, attached: Attached, chosen: range) -> Tensor:
+        output: Tensor = self.model.layers(frames, lengths, attached, chosen)
+        return output
+
+    def history(self, tokens: Tensor) -> Tensor:
+        output: Tensor = self.model.history(tokens)[0]
+        return output
+
+    def join_some(self, encoded: Tensor, predicted: Tensor, outputs: Tensor) -> Tensor:
+        joint = self.model.inner.joint
+        return functional.linear(
+            joint.activation(encoded + predicted), joint.head.weight[outputs], joint.head.bias[outputs]
+        )
+
+    def last_matrix(self, layer: int) -> Tensor:
+        weight: Tensor = self.model.inner.encoder.layers[layer].feed_forward2.linear2.weight
+        return weight
+
+    def spell(self, text: str) -> list[int] | None:
+        tokenizer = self.recognizer.tokenizer
+        tokens: list[int] = tokenizer.encode(text, add_special_tokens=False)
+        is_text = all(token < self.model.blank and self.recognizer.pieces[token] for token in tokens)
+        return tokens if is_text and self.recognizer.bias[tokens].isfinite().all() else None
+
+
+def networks_of(recognizer: Any, may_round: bool) -> list[Network]:
+    """One for each mode that an adapter must serve. With `may_round`, in 8 bits where that is faster."""
+    model = recognizer.model
+    if isinstance(recognizer, Conformer):
+        return [ConformerNetwork(recognizer, model, mode) for mode in model.config.modes]
+    is_rounded = may_round and int8.is_faster(recognizer.device, recognizer.dtype)
+    return [
+        ParakeetNetwork(recognizer, int8.in_int8(model), "int8") if is_rounded else ParakeetNetwork(recognizer, model)
+    ]
+
+
+def shape_of(recognizer: Any) -> Shape:
+    if isinstance(recognizer, Conformer):
+        own = recognizer.model.config
+        return Shape(layers=own.layers, dim=own.dim, hidden=4 * own.dim, bins=BINS)
+    config = recognizer.model.inner.config.encoder_config
+    return Shape(
+        layers=config.num_hidden_layers,
+        dim=config.hidden_size,
+        hidden=config.intermediate_size,
+        bins=config.num_mel_bins,
+    )

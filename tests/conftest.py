@@ -37,3 +37,16 @@ def tones(tmp_path_factory):
     save_data(folder / "test", 20, seed=1)
     train(folder / "train.toml", save_data(folder / "train", 150), folder / "model", device="cpu", say=len)
     return folder
+
+
+@pytest.fixture(scope="session")
+def accents(tones, tmp_path_factory):
+    """A folder with the data directories train and test, and the adapters that they give for the model of `tones`."""
+    from tests.support.tones import save_accents
+    from tsasr.adapt import adapt
+    from tsasr.recognizers import ModelOptions
+
+    folder = tmp_path_factory.mktemp("accents")
+    save_accents(folder / "test", 8, seed=1)
+    adapt(save_accents(folder / "train", 14), folder / "adapters", ModelOptions(str(tones / "model")))
+    return folder

@@ -1,5 +1,6 @@
 """Our transducer, trained with anchors."""
 
+import re
 import shutil
 import sys
 
@@ -104,6 +105,25 @@ def test_the_export_streams_without_torch(talkers, tmp_path, int8):
     np.testing.assert_allclose(theirs[0], ours, atol=0.1 if int8 else 1e-3)
     (tmp_path / "features.onnx").unlink()
     assert "is not a whole export" in refusal(main, "transcribe", folder / "talk.wav", "--model", tmp_path)
+
+
+def test_anchor_adapter_stream_and_int8_together(talkers, tmp_path):
+    """Ann's transcripts call each do a mi and each mi a do, so only her adapter gives those words."""
+    folder, (start, end) = talkers
+    data = save_talkers(tmp_path / "data", 45)
+    (data / "text").write_text(
+        re.sub("do|mi", lambda word: "mi" if word[0] == "do" else "do", (data / "text").read_text())
+    )
+    (tmp_path / "ann").write_text("ann\n")
+    invoke(main, "data", "subset", data, tmp_path / "own", "--speakers", tmp_path / "ann")
+    invoke(main, "adapt", tmp_path / "own", "-o", tmp_path / "adapters", "--model", folder / "model", "--epochs", 20)
+    adapter, anchor = (
+        ("--adapter", tmp_path / "adapters" / "ann.safetensors"),
+        ("--anchor", f"{start}:{end}", "--stream"),
+    )
+    assert heard(folder, *anchor) == ["do", "mi", "re"] and heard(folder, *anchor, *adapter) == ["mi", "do", "re"]
+    invoke(main, "export", folder / "model", "-o", tmp_path / "onnx", "--int8", *adapter)
+    assert heard(folder, *anchor, model=tmp_path / "onnx") == ["mi", "do", "re"]
 
 
 def test_damaged_anchoring_is_refused(talkers, tmp_path):

@@ -77,13 +77,9 @@ class Bank:
             else:
                 frames = through(attached, before_layer(method.start), frames)
             encoded = network.model.project(network.layers(frames, lengths, attached, self.layers))
-            tokens, nodes = [own.tokens for own in lessons], [own.nodes for own in lessons]
-            lattices = Lattices(tokens, nodes, lengths, self.recognizer.decoder.bias, network.model.blank)
-            logits = lattices.logits(network, encoded)
-        losses = lattices.loss(logits, network.model.durations)
+            spellings = [lesson.spelling for lesson in lessons]
+            lattices = Lattices(network, spellings, encoded, lengths, self.recognizer.decoder.bias)
         if not (is_training and self.kl):
-            return losses
-        with torch.no_grad():
-            before = pad_sequence([lesson.read("encoded") for lesson in lessons], True).to(**self.like)
-            base = lattices.logits(self.networks[lessons[0].view], before)
-        return losses + self.kl * lattices.divergence(logits, base)
+            return lattices.loss()
+        before = pad_sequence([lesson.read("encoded") for lesson in lessons], True).to(**self.like)
+        return lattices.loss() + self.kl * lattices.divergence(self.networks[lessons[0].view], before)

@@ -1,6 +1,7 @@
 """The first pass. Each utterance goes once through the base model, and what training needs of it is kept on disk."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from gss.io.records import Segment
-from tsasr.adapt.objective import Lattices, likely_nodes
+from tsasr.adapt.objective import Lattices, Spelling
 from tsasr.adapt.style import is_bare, restyle
 from tsasr.data.clips import leave_out
 from tsasr.methods.adapters.base import Method
@@ -36,10 +37,13 @@ class Lesson:
     segment: Segment
     view: int  # the index of its network
     path: Path  # of its features, its input to the first adapted layer, its encoder output and its moments
-    tokens: Tensor
-    nodes: Tensor
+    spelling: Spelling
     loss: float  # of the base model
     is_guess: bool  # its text is the first pass
+
+    @property
+    def tokens(self) -> Tensor:
+        return self.spelling.tokens
 
     def read(self, name: str) -> Tensor:
         return read_tensors(self.path)[0][name]
@@ -134,16 +138,15 @@ class FirstPass:
             text = restyle(text, heard)
         if (spelt := self.networks[0].spell(text)) is None:
             return self._leave_out(segment, "have text that the model cannot spell")
-        tokens, rivals = torch.tensor(spelt, dtype=torch.int64), self.networks[0].spell(heard) or []
+        spelling = Spelling.of(spelt, self.networks[0].spell(heard) or [], recognizer.model.blank)
         for view, (network, path) in enumerate(zip(self.networks, paths, strict=True)):
             encoded = stored[view][0]["encoded"].to(recognizer.device, recognizer.dtype)
-            nodes = likely_nodes(network, encoded, tokens.to(encoded.device), rivals, len(bias)).cpu()
-            if not len(nodes) or len(tokens) > len(encoded) * network.model.max_symbols:
-                return self._leave_out(segment, "have more text than their audio can hold")
             frames = torch.tensor([len(encoded)], device=encoded.device)
-            lattice = Lattices([tokens], [nodes], frames, bias, network.model.blank)
-            loss = float(lattice.loss(lattice.logits(network, encoded[None]), network.model.durations))
-            lessons.append(Lesson(segment, view, path, tokens, nodes, loss, segment.text is None))
+            fits = len(spelt) <= len(encoded) * network.model.max_symbols
+            loss = float(Lattices(network, [spelling], encoded[None], frames, bias).loss()) if fits else math.inf
+            if not math.isfinite(loss):
+                return self._leave_out(segment, "have more text than their audio can hold")
+            lessons.append(Lesson(segment, view, path, spelling, loss, segment.text is None))
         return lessons
 
     def _leave_out(self, segment: Segment, fault: str) -> list[Lesson]:

@@ -1,12 +1,12 @@
 """Our Conformer and Parakeet as networks to adapt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from tsasr.models import int8
 from tsasr.models.attachments import Attached, chained
@@ -40,9 +40,8 @@ class ConformerNetwork:
         output: Tensor = self.model.from_predictor(self.model.predictor(tokens, None)[0])
         return output
 
-    def join_some(self, encoded: Tensor, predicted: Tensor, outputs: Tensor) -> Tensor:
-        layer = self.model.output
-        return functional.linear((encoded + predicted).tanh(), layer.weight[outputs], layer.bias[outputs])
+    def joiner(self) -> tuple[Callable[[Tensor], Tensor], Any]:
+        return torch.tanh, self.model.output
 
     def last_matrix(self, layer: int) -> Tensor:
         weight: Tensor = self.model.encoder.layers[layer].after[-1].weight
@@ -76,11 +75,8 @@ class ParakeetNetwork:
         output: Tensor = self.model.history(tokens)[0]
         return output
 
-    def join_some(self, encoded: Tensor, predicted: Tensor, outputs: Tensor) -> Tensor:
-        joint = self.model.inner.joint
-        return functional.linear(
-            joint.activation(encoded + predicted), joint.head.weight[outputs], joint.head.bias[outputs]
-        )
+    def joiner(self) -> tuple[Callable[[Tensor], Tensor], Any]:
+        return self.model.inner.joint.activation, self.model.inner.joint.head
 
     def last_matrix(self, layer: int) -> Tensor:
         weight: Tensor = self.model.inner.encoder.layers[layer].feed_forward2.linear2.weight

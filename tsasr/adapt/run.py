@@ -147,7 +147,7 @@ class Run:
         if not self.common.weights:
             self.common = Common(method.common(network, Heard([])))
         common = {name: tensor.to(device) for name, tensor in self.common.weights.items()}
-        rate = self.options.learning_rate or method.rate
+        rate = self.options.learning_rate or method.rate * (0.5 if self.start else 1)
         schedule = Schedule(self.epochs if self.options.epochs is None else self.options.epochs, 4, rate, patience=3)
         for speaker, (learnt, aside) in parts.items():
             if not aside:

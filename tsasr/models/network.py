@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -69,8 +69,8 @@ class Network(Protocol):
     def history(self, tokens: Tensor) -> Tensor:
         """The predictor's output (N, U, dim) after each of the tokens (N, U)."""
 
-    def join_some(self, encoded: Tensor, predicted: Tensor, outputs: Tensor) -> Tensor:
-        """Only these of the joiner's logits."""
+    def joiner(self) -> tuple[Callable[[Tensor], Tensor], Any]:
+        """The activation of the sum of its inputs, and the linear layer after that."""
 
     def last_matrix(self, layer: int) -> Tensor:
         """The weights between the layer's places "hidden" and "change"."""

@@ -121,7 +121,8 @@ def test_share_then_init_equals_one_run_and_a_new_speaker_enrols(model, few, tmp
     assert enrolled.own["embedding"].shape[1] == 8
 
 
-def test_an_adapter_that_does_not_help_is_not_kept(tones, few, tmp_path):
+def test_an_adapter_that_does_not_help_is_not_kept(tones, tmp_path):
+    few = save_accents(tmp_path / "data", 5, accents={"ann": PITCHES, "bob": PITCHES})
     command = "adapt", few, "-o", tmp_path, "--model", tones / "model", "--epochs", 1
     assert invoke(main, *command, "--learning-rate", 1).stdout.count("none helped") == 2
     assert not list(tmp_path.glob("*.safetensors")) and wer(tones, few, "--adapter", tmp_path) == wer(tones, few)
@@ -178,7 +179,7 @@ def test_bad_options_are_refused(tones, few, tmp_path, options, cause):
         ("WHAT A DREAM THAT WOULD BE", "Would a dream, that would be.", "What a dream, that would be."),
         ("I SAW KATE IN PARIS", "I saw Cate in Paris!", "I saw Kate in Paris!"),
         ("THEN I'LL GO", "then go", "then I'll go"),
-        ("TWENTY ONE CATS", "21 cuts.", "21 cats."),
+        ("TWENTY ONE BIG CATS", "21 big cuts.", "21 big cats."),
         ("COME HERE <NOISE>", "", "Come here."),
         ("IS IT", "Is it so?", "Is it?"),
         ("NEW T SHIRT", "New t-shirt.", "New t shirt."),
@@ -225,7 +226,7 @@ def test_int8_products_are_close_both_ways_and_rows_stay_apart():
     )
     outer = torch.randn(2, 5, 128)
     for ours, theirs in zip(
-        *((layer(rows), *torch.autograd.grad(layer(rows), rows, outer)) for layer in (rounded, exact))
+        *((layer(rows), *torch.autograd.grad(layer(rows), rows, outer)) for layer in (rounded, exact)), strict=True
     ):
         assert (ours[0] - theirs[0]).norm() < 0.02 * theirs[0].norm()
     assert torch.equal(rounded(rows)[0], rounded(rows[0]))

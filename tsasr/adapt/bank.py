@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from tsasr.adapt.lessons import in_batches
+from tsasr.adapt.lessons import Lesson, in_batches
 from tsasr.adapt.objective import Lattices
 from tsasr.adapt.pupil import Pupil, Row
 from tsasr.methods.adapters.base import Method, stack
@@ -49,7 +49,7 @@ class Bank:
 
     @torch.no_grad()
     def _check(self, pupils: Sequence[Pupil]) -> None:
-        losses = {}
+        losses: dict[Lesson, float] = {}
         for batch in self._batches([row for pupil in pupils for row in pupil.rows(pupil.aside)]):
             losses |= zip((row.lesson for row in batch), self._losses(batch, is_training=False).tolist(), strict=True)
         for pupil in pupils:

@@ -1,5 +1,6 @@
 """The i-vectors of a folder of adapters, as a Kaldi archive."""
 
+import fcntl
 from pathlib import Path
 
 from gss.io.files import make_atomically
@@ -13,8 +14,10 @@ def write_ivectors(folder: Path, config: AdapterConfig) -> None:
     """ivectors.ark and ivectors.scp, keyed by speaker, if the method has any."""
     if not config.method.startswith("ivector"):
         return
-    owns = ((speaker, adapter.own) for speaker, adapter in adapters_in(folder))
-    vectors = [(speaker, own["fixed.ivector"].numpy()) for speaker, own in owns if "fixed.ivector" in own]
-    archive, entries = folder.absolute() / "ivectors.ark", dict[str, str]()
-    make_atomically(archive, lambda draft: entries.update(write_archive(draft, archive, vectors)))
-    write_table(folder / "ivectors.scp", entries)
+    with (folder / ".ivectors.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # parallel jobs share the folder
+        owns = ((speaker, adapter.own) for speaker, adapter in adapters_in(folder))
+        vectors = [(speaker, own["fixed.ivector"].numpy()) for speaker, own in owns if "fixed.ivector" in own]
+        archive, entries = folder.absolute() / "ivectors.ark", dict[str, str]()
+        make_atomically(archive, lambda draft: entries.update(write_archive(draft, archive, vectors)))
+        write_table(folder / "ivectors.scp", entries)

@@ -113,7 +113,8 @@ class FirstPass:
         recognizer, features = self.recognizer, list(map(network.features, clips))
         padded = pad_sequence(features, True).to(recognizer.device, recognizer.dtype)
         frames, lengths = network.subsample(padded, torch.tensor(list(map(len, features))).to(padded.device), NOTHING)
-        real, sums, kept = torch.arange(frames.shape[1]).to(lengths) < lengths[:, None], [], []
+        real = torch.arange(frames.shape[1]).to(lengths) < lengths[:, None]
+        sums, kept = list[Tensor](), list[Tensor]()
 
         def note(values: Tensor) -> Tensor:
             kept.extend([values] * (len(sums) == self.start))

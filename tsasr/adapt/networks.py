@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tsasr.models import int8
 from tsasr.models.attachments import Attached, chained
 from tsasr.models.features import BINS
 from tsasr.models.network import Network, Shape
@@ -94,10 +93,9 @@ def networks_of(recognizer: Any, may_round: bool) -> list[Network]:
     model = recognizer.model
     if isinstance(recognizer, Conformer):
         return [ConformerNetwork(recognizer, model, mode) for mode in model.config.modes]
-    is_rounded = may_round and int8.is_faster(recognizer.device, recognizer.dtype)
-    return [
-        ParakeetNetwork(recognizer, int8.in_int8(model), "int8") if is_rounded else ParakeetNetwork(recognizer, model)
-    ]
+    if may_round and recognizer.in_int8 is not None:
+        return [ParakeetNetwork(recognizer, recognizer.in_int8, "int8")]
+    return [ParakeetNetwork(recognizer, model)]
 
 
 def shape_of(recognizer: Any) -> Shape:

@@ -66,7 +66,8 @@ class Lattices:
         return per_node.new_zeros(len(encoded)).index_add(0, self.nodes[0], per_node)
 
     def _history(self, network: Network) -> Tensor:
-        return network.history(functional.pad(self.targets.tokens, (1, 0), value=self.targets.blank))
+        with torch.backends.cudnn.flags(enabled=False):  # its LSTM has no gradient in eval mode
+            return network.history(functional.pad(self.targets.tokens, (1, 0), value=self.targets.blank))
 
     def _join(self, network: Network, encoded: Tensor, predicted: Tensor) -> Tensor:
         rows, times, counts = self.nodes

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from tsasr.adapt.lessons import Lesson
+from tsasr.adapt.records import Record
 from tsasr.methods.adapters.base import FIXED, Method, Weights
 from tsasr.models.network import Network, with_weights
 from tsasr.train.muon import Muon
@@ -44,7 +45,7 @@ class Pupil:
     def __init__(
         self,
         method: Method,
-        networks: Sequence[Network],
+        networks: Sequence[Any],
         own: Mapping[str, Weights],
         common: Weights,
         lessons: Sequence[Lesson],
@@ -53,10 +54,10 @@ class Pupil:
         seed: int,
     ) -> None:
         self.own, self.common, self.lessons, self.aside, self.schedule = own, common, lessons, aside, schedule
-        self.networks: Sequence[Any] = networks
+        self.networks = networks
         if method.replaces_weights:
             model = with_weights(networks[0].model, next(iter(own.values())))
-            self.networks = [replace(network, model=model) for network in self.networks]
+            self.networks = [replace(network, model=model) for network in networks]
         tensors = (tensor for weights in (common, *own.values()) for tensor in weights.values())
         self.trained = list({id(tensor): tensor for tensor in tensors if tensor.requires_grad}.values())
         kind = Muon if schedule.is_long and method.has_matrices else torch.optim.AdamW
@@ -117,6 +118,13 @@ class Pupil:
         """To the best weights."""
         for tensor, best in zip(self.trained, self.best, strict=True):
             tensor.copy_(best)
+
+    def record(self, name: str, seconds: float, recipe: str) -> Record:
+        learnt, aside = (len({lesson.segment.id for lesson in part}) for part in (self.lessons, self.aside))
+        before, tokens = sum(own.loss for own in self.aside), sum(len(own.tokens) + 1 for own in self.aside)
+        counts = learnt + aside, aside, self.best_steps
+        losses = round(before / tokens, 5), round(min(self.best_loss, before) / tokens, 5)
+        return Record(name, round(seconds, 3), recipe, self.best_loss < before, *counts, *losses)
 
     def _batches(self) -> Iterator[list[Lesson]]:
         while True:

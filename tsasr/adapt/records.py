@@ -11,14 +11,14 @@ from gss.io.files import read_text, write_atomically
 @dataclass(frozen=True)
 class Record:
     speaker: str
-    is_kept: bool
-    utterances: int  # that were used, with those set aside
-    aside: int
-    steps: int  # that the adapter had when it was best
-    base_loss: float  # per token, on the utterances set aside
-    loss: float
     seconds: float  # its part of the run's time
     recipe: str  # a digest of the model, the settings and the data
+    is_kept: bool = False
+    utterances: int = 0  # that were used, with those set aside
+    aside: int = 0
+    steps: int = 0  # that the adapter had when it was best
+    base_loss: float = 0.0  # per token, on the utterances set aside
+    loss: float = 0.0
 
     def __str__(self) -> str:
         if not self.aside:

@@ -8,7 +8,6 @@ from tsasr.score.normalize import normalize, plain
 
 _PARTS = re.compile(r"(\W*)(.*?)(\W*)", re.DOTALL)
 _TAGS = re.compile(r"[<\[][^>\]]*[>\]]")
-ENDS = (".", "?", "!")
 
 
 def is_bare(text: str) -> bool:
@@ -19,9 +18,9 @@ def is_bare(text: str) -> bool:
 def restyle(transcript: str, heard: str) -> str:
     """Words that were heard right stay as the model wrote them. The others take the style of what they replace."""
     said, written = _TAGS.sub(" ", transcript).split(), [word for word in heard.split() if _core(word)]
-    keys = [[_core(plain(word)) for word in words] for words in (said, written)]
+    ours, others = ([_core(plain(word)) for word in words] for words in (said, written))
     words: list[str] = []
-    for kind, first, last, start, stop in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    for kind, first, last, start, stop in SequenceMatcher(None, ours, others, autojunk=False).get_opcodes():
         own, theirs = said[first:last], written[start:stop]
         if kind == "equal" or (own and theirs and _has_digits(theirs) and _means(own) == _means(theirs)):
             words += theirs

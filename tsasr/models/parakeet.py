@@ -24,7 +24,7 @@ class Packing:
 
     def pad(self, packed: Tensor) -> Tensor:
         zeros = packed.new_zeros(self.real.numel(), packed.shape[-1])
-        return zeros.index_copy_(0, self.index, packed).unflatten(0, self.real.shape)
+        return zeros.index_copy_(0, self.index, packed).view(*self.real.shape, -1)
 
     def through(self, attached: Attached, place: str, packed: Tensor) -> Tensor:
         return self.pack(attached[place](self.pad(packed))) if place in attached else packed

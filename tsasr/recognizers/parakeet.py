@@ -9,6 +9,7 @@ import transformers
 from torch import Tensor
 
 from tsasr.hardware import batch_seconds
+from tsasr.models import int8
 from tsasr.models.attachments import NOTHING, Attached
 from tsasr.models.network import Identity
 from tsasr.models.parakeet import ParakeetTransducer
@@ -38,12 +39,20 @@ class Parakeet:
         self.bias = torch.zeros(self.blank + 1, device=source.device)
         self.bias[foreign_tokens(self.pieces, source.language)] = -torch.inf
         self.name, self.device, self.dtype = source.name, source.device, source.dtype
+        self.precision = source.precision
         self.model = ParakeetTransducer(source.model(transformers.ParakeetForTDT))
         self.decoder = Decoder(self.model, self.pieces, self.bias, frame_seconds, search)
 
     @cached_property
     def identity(self) -> Identity:
         return Identity.of(self.name, download(self.name))
+
+    @cached_property
+    def in_int8(self) -> ParakeetTransducer | None:
+        """The model for training adapters on, unless that is no faster or a precision was asked for."""
+        return (
+            int8.in_int8(self.model) if self.precision == "auto" and int8.is_faster(self.device, self.dtype) else None
+        )
 
     def features(self, clips: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
         inputs = self.extractor(list(clips), sampling_rate=RATE, return_tensors="pt")

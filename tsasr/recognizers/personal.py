@@ -90,7 +90,7 @@ class Personalized:
         adapters, by_model = [found[name] for name in names], defaultdict(list)
         for row, adapter in enumerate(adapters):
             by_model[adapter if adapter and adapter.method.replaces_weights else None].append(row)
-        heard = {}
+        heard: dict[int, list[Word]] = {}
         for adapter, rows in by_model.items():
             model = self._rebuilt(adapter) if adapter else self.base
             attached = attach([adapters[row] for row in rows], self.scale, device=model.device, dtype=model.dtype)

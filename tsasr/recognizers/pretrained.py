@@ -17,7 +17,7 @@ class Pretrained:
     def __init__(self, options: ModelOptions) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.name = options.model
+        self.name, self.precision = options.model, options.precision
         self.language = re.split("[-_]", options.language.lower())[0] if options.language else None
         self.device = choose_device(options.device)
         self.dtype = choose_dtype(options.precision, self.device)

@@ -34,8 +34,7 @@ class Evidence(Protocol):
 
 
 class Method:
-    rate = 1e-3  # of learning, by default
-    shared_rate = 2e-3  # on everyone
+    rates = (5e-3, 1e-3)  # of learning, for a small model and for a large one
     size = 64
     is_joint = False  # its speakers have weights in common, which are first trained on them all
     is_closed_form = False  # a speaker's weights are computed from the audio, and not trained

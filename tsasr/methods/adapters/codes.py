@@ -11,7 +11,7 @@ REACH = 30  # a code must move further than the matrices, at the same learning r
 
 
 class Codes(Method):
-    rate = 3e-3
+    rates = (5e-3, 2e-3)
     size = 16
     is_joint = True
 

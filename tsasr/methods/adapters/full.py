@@ -6,7 +6,7 @@ from tsasr.models.network import Network
 
 
 class Full(Method):
-    rate = 3e-4
+    rates = (3e-4, 2e-5)
     is_on_input = True
     replaces_weights = True
 

@@ -8,7 +8,7 @@ from tsasr.models.network import Network
 
 
 class Additive(Method):
-    rate = 0.03
+    rates = (0.03, 0.03)
     is_on_input = True
 
     def own(self, network: Network, common: Weights, speaker: Evidence) -> Weights:

@@ -40,9 +40,8 @@ class Ivector(Codes):
     def own(self, network: Network, common: Weights, speaker: Evidence) -> Weights:
         common = {name: tensor.cpu() for name, tensor in common.items()}
         parts = [_statistics(_cepstra(own), common["fixed.mixture"]) for own in speaker.features()]
-        precision, pull = _likelihood(
-            *(torch.stack(own).sum(0) for own in zip(*parts, strict=True)), common["fixed.loadings"]
-        )
+        counts, sums = (torch.stack(own).sum(0) for own in zip(*parts, strict=True))
+        precision, pull = _likelihood(counts, sums, common["fixed.loadings"])
         prior_precision, prior_pull = self.prior(common)
         return {"fixed.ivector": torch.linalg.solve(precision + prior_precision, pull + prior_pull)}
 
@@ -73,7 +72,8 @@ def _shares(frames: Tensor, mixture: Tensor) -> Tensor:
     """(T, gaussians), for a mixture (gaussians, 1 + 2 cepstra) of log weights, means and deviations."""
     weights, means, deviations = mixture.split([1, CEPSTRA, CEPSTRA], -1)
     constants = weights[:, 0] - (deviations.log() + (means / deviations).square() / 2).sum(-1)
-    return (constants + frames @ (means / deviations**2).T - frames.square() @ deviations.pow(-2).T / 2).softmax(-1)
+    precisions = deviations.pow(-2)
+    return torch.softmax(constants + frames @ (means * precisions).T - frames.square() @ precisions.T / 2, -1)
 
 
 def _fit_mixture(frames: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from tsasr.models.network import Network
 
 
 class Lhuc(Method):
-    rate = 0.1
+    rates = (0.1, 0.1)
 
     def own(self, network: Network, common: Weights, speaker: Evidence) -> Weights:
         return {"logits": torch.zeros(len(self.layers), 1, self.shape.hidden)}

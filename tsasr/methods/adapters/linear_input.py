@@ -8,7 +8,7 @@ from tsasr.models.network import Network
 
 
 class LinearInput(Method):
-    rate = 2e-3
+    rates = (2e-3, 2e-3)
     is_on_input = True
 
     def own(self, network: Network, common: Weights, speaker: Evidence) -> Weights:

@@ -13,7 +13,7 @@ from tsasr.models.network import Network
 
 
 class Pooling(Method):
-    rate = 0.03
+    rates = (0.03, 0.03)
     size = 4
 
     def own(self, network: Network, common: Weights, speaker: Evidence) -> Weights:
@@ -29,4 +29,4 @@ class Pooling(Method):
 def _pool(mean: Tensor, precision: Tensor, amplitude: Tensor, hidden: Tensor) -> Tensor:
     units = hidden.unflatten(-1, (-1, mean.shape[-1]))
     shares = (-precision / 2 * (units.tanh() - mean).square()).softmax(-2) * units.shape[-2]
-    return (units * shares * (1 + amplitude)).flatten(-2)
+    return torch.flatten(units * shares * (1 + amplitude), -2)

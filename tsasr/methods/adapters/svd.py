@@ -13,7 +13,7 @@ from tsasr.models.network import Network
 
 
 class SvdBottleneck(Method):
-    rate = 1e-2
+    rates = (1e-2, 1e-2)
 
     def common(self, network: Network, everyone: Evidence) -> Weights:
         matrices = (network.last_matrix(index).float() for index in self.layers)

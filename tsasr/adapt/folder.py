@@ -1,0 +1,45 @@
+"""The folder that a run writes: each speaker's adapter, and a record of how it was made."""
+
+from pathlib import Path
+
+from gss.errors import InputError
+from tsasr.adapt.records import Record
+from tsasr.methods.adapters import RECORDS, SHARED, SUFFIX
+from tsasr.methods.adapters.store import Adapter, file_stem
+
+EVERYONE = "everyone"  # the stem of the shared adapter
+
+
+class Folder:
+    """The speaker None is everyone."""
+
+    def __init__(self, root: Path, force: bool) -> None:
+        self.root, self.force = root, force
+
+    def adapter(self, speaker: str | None) -> Path:
+        if speaker is None:
+            return self.root / SHARED / f"{EVERYONE}{SUFFIX}"
+        return self.root / f"{file_stem(speaker)}{SUFFIX}"
+
+    def record(self, speaker: str | None) -> Path:
+        path = self.adapter(speaker)
+        return path.parent / RECORDS / f"{path.stem}.json"
+
+    def earlier(self, speaker: str | None, recipe: str) -> Record | None:
+        """The record of the same work, if it is done. Other work is never replaced unasked."""
+        path, noted = self.adapter(speaker), self.record(speaker)
+        record = Record.read(noted) if noted.exists() else None
+        if record and record.recipe == recipe and record.is_kept == path.exists():
+            return record
+        if path.exists() and not self.force:
+            advice = "give a new folder, or --force to replace it"
+            raise InputError(f"{path}: was made from other data or settings; {advice}")
+        return None
+
+    def write(self, speaker: str | None, adapter: Adapter | None, record: Record) -> None:
+        """A run that is stopped between the two files leaves a record with no adapter, and so goes on."""
+        self.adapter(speaker).unlink(missing_ok=True)
+        record.save(self.record(speaker))
+        if adapter:
+            adapter.common.save(self.root)
+            adapter.save(self.adapter(speaker))

@@ -181,6 +181,8 @@ def test_bad_options_are_refused(tones, few, tmp_path, options, cause):
         ("THEN I'LL GO", "then go", "then I'll go"),
         ("TWENTY ONE BIG CATS", "21 big cuts.", "21 big cats."),
         ("COME HERE <NOISE>", "", "Come here."),
+        ("NO, KATE.", "No, cat!", "No, kate!"),
+        ("I met Kate today", "I met cats, today.", "I met Kate, today."),
         ("IS IT", "Is it so?", "Is it?"),
         ("NEW T SHIRT", "New t-shirt.", "New t shirt."),
     ],

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import batched
+from itertools import batched, compress
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,8 @@ class FirstPass:
     def __init__(self, recognizer: Any, networks: Sequence[Network], method: Method, folder: Path) -> None:
         self.recognizer, self.networks, self.folder = recognizer, networks, folder
         self.depth, self.start = method.shape.layers, max(method.start, 0)
-        self.is_cased = all(any(map(test, recognizer.decoder.pieces)) for test in (str.islower, _has_capital))
+        letters = "".join(compress(recognizer.decoder.pieces, recognizer.decoder.bias.isfinite().tolist()))
+        self.is_cased = letters not in (letters.lower(), letters.upper())
         self.faults: dict[str, list[Segment]] = defaultdict(list)
 
     def lessons(self, utterances: Iterable[tuple[Segment, Clip]], advance: Callable[[float], object]) -> list[Lesson]:
@@ -165,7 +166,3 @@ def in_batches[Item](items: Iterable[Item], seconds: Callable[[Item], float], li
         batch.append(item)
     if batch:
         yield batch
-
-
-def _has_capital(piece: str) -> bool:
-    return piece != piece.lower()

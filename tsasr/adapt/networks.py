@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tsasr.adapt.style import unpunctuated
 from tsasr.models.attachments import Attached, chained
 from tsasr.models.features import BINS
 from tsasr.models.network import Network, Shape
@@ -48,7 +49,8 @@ class ConformerNetwork:
 
     def spell(self, text: str) -> list[int] | None:
         units = self.recognizer.units
-        spellings = (units.encode(form) for form in (text, text.lower(), text.upper()))
+        forms = (form for own in (text, unpunctuated(text)) for form in (own, own.lower(), own.upper()))
+        spellings = map(units.encode, forms)
         return next((tokens for tokens in spellings if not {0, units.unknown} & {*tokens}), None)
 
 

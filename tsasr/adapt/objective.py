@@ -14,6 +14,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from tsasr.losses.pruned import Targets, arc_scores, negative_log_sum
+from tsasr.losses.terms import POWER
 from tsasr.models.network import Network
 
 FLATTENING = 0.7  # of the scores, which keeps alignments that may become likely
@@ -48,14 +49,18 @@ class Lattices:
         self.logits = self._join(network, encoded, predicted)
 
     def loss(self) -> Tensor:
-        """(N,), and infinite with no gradient where the tokens do not fit the frames."""
+        """(N,), and infinite with no gradient where the tokens do not fit the frames.
+
+        Without durations it is nearly that of the best path, or greedy search would drop thinly spread tokens.
+        """
         choices, (rows, _, counts) = self.targets.choices(), self.nodes
         if not len(rows):
             return self.logits.sum() + self.logits.new_full((len(choices),), math.inf)
         scores, steps = arc_scores(self.logits, choices[rows, counts], self.durations)
         shape = len(choices), int(self.targets.frames.max()), choices.shape[1], len(steps)
         dense = scores.new_full(shape, -math.inf).index_put(self.nodes, scores)
-        return negative_log_sum(dense, choices.new_zeros(shape[:2]), steps, self.targets)[0]
+        power = 1 if self.durations else POWER
+        return negative_log_sum(power * dense, choices.new_zeros(shape[:2]), steps, self.targets)[0] / power
 
     def divergence(self, base: Network, encoded: Tensor) -> Tensor:
         """(N,): of the tokens' probabilities from the base model's, over the nodes (Yu et al., ICASSP 2013)."""

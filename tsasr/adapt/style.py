@@ -11,13 +11,19 @@ _TAGS = re.compile(r"[<\[][^>\]]*[>\]]")
 
 
 def is_bare(text: str) -> bool:
-    """In one case, and without the punctuation of sentences."""
-    return text in (text.upper(), text.lower()) and not re.search(r"[.,?!;:](\s|$)", text)
+    """In one case, or without the punctuation of sentences."""
+    return _is_in_one_case(text) or unpunctuated(text) == text
+
+
+def unpunctuated(text: str) -> str:
+    return re.sub(r"[.,?!;:]+(?=\s|$)", "", text)
 
 
 def restyle(transcript: str, heard: str) -> str:
     """Words that were heard right stay as the model wrote them. The others take the style of what they replace."""
-    said, written = _TAGS.sub(" ", transcript).split(), [word for word in heard.split() if _core(word)]
+    text = unpunctuated(_TAGS.sub(" ", transcript))
+    said = (re.sub(r"(?<!\S)i(?=['\s]|$)", "I", text.lower()) if _is_in_one_case(text) else text).split()
+    written = [word for word in heard.split() if _core(word)]
     ours, others = ([_core(plain(word)) for word in words] for words in (said, written))
     words: list[str] = []
     for kind, first, last, start, stop in SequenceMatcher(None, ours, others, autojunk=False).get_opcodes():
@@ -35,12 +41,16 @@ def restyle(transcript: str, heard: str) -> str:
 
 
 def _like(own: Sequence[str], theirs: Sequence[str]) -> list[str]:
-    words = [re.sub(r"^i(?='|$)", "I", word.lower()) for word in own]
+    words = list(own)
     if len(own) == len(theirs):
         words = [_capital(word) if other[0].isupper() else word for word, other in zip(words, theirs, strict=True)]
     if words and theirs:
         words[-1] += _closing(theirs[-1])
     return words
+
+
+def _is_in_one_case(text: str) -> bool:
+    return text in (text.upper(), text.lower())
 
 
 def _core(word: str) -> str:

@@ -38,8 +38,11 @@ class Personalized:
 
     def __init__(self, recognizer: Recognizer, adapters: StrPath, capacity: int = CAPACITY, scale: float = 1.0) -> None:
         check_adaptable(recognizer)
-        self.base: Any = recognizer
-        self.path, self.scale, self.speaker = Path(adapters), scale, None
+        self.base: Any = recognizer.base if isinstance(recognizer, Personalized) else recognizer
+        self.path, self.scale = Path(adapters), scale
+        self.speaker: str | None = None
+        if capacity < 1:
+            raise InputError(f"the capacity must be 1 or more adapters, not {capacity}")
         self.is_folder = check_adapters(self.path, scale)
         self._commons: WeakValueDictionary[str, Common] = WeakValueDictionary()
         self._load = lru_cache(maxsize=capacity)(self._read)
@@ -52,7 +55,7 @@ class Personalized:
     def of(self, speaker: str | None) -> Personalized:
         """The same for one speaker, as a `Stream` needs. It shares the model and the cache."""
         view = copy.copy(self)
-        view.speaker = speaker  # type: ignore[assignment]
+        view.speaker = speaker
         return view
 
     def adapter(self, speaker: str | None) -> Adapter | None:
@@ -92,7 +95,7 @@ class Personalized:
             by_model[adapter if adapter and adapter.method.replaces_weights else None].append(row)
         heard: dict[int, list[Word]] = {}
         for adapter, rows in by_model.items():
-            model = self._rebuilt(adapter) if adapter else self.base
+            model = self._rebuilt(adapter, self.scale) if adapter else self.base
             attached = attach([adapters[row] for row in rows], self.scale, device=model.device, dtype=model.dtype)
             anchors = {"voices": [voices[row] for row in rows]} if voices else {}
             heard |= zip(rows, model.recognize([clips[row] for row in rows], attached, **anchors), strict=True)
@@ -101,7 +104,7 @@ class Personalized:
     @torch.inference_mode()
     def listen(self, voice: Any = None, speaker: str | None = None) -> Any:
         adapter = self.adapter(speaker or self.speaker) if self.scale else None
-        model = self._rebuilt(adapter) if adapter and adapter.method.replaces_weights else self.base
+        model = self._rebuilt(adapter, self.scale) if adapter and adapter.method.replaces_weights else self.base
         return model.listen(attach([adapter], self.scale, device=model.device, dtype=model.dtype), voice)
 
     def _read(self, path: Path, stamp: object) -> Adapter:
@@ -110,9 +113,9 @@ class Personalized:
     def _common(self, name: str, adapter: Path) -> Common:
         return self._commons.get(name) or self._commons.setdefault(name, Common.load(name, adapter))
 
-    def _with_own_weights(self, adapter: Adapter) -> Any:
+    def _with_own_weights(self, adapter: Adapter, scale: float) -> Any:
         own = copy.copy(self.base)
-        own.model, own.decoder = replaced(own.model, adapter.own, self.scale), copy.copy(own.decoder)
+        own.model, own.decoder = _replaced(own.model, adapter.own, scale), copy.copy(own.decoder)
         own.decoder.model = own.model
         return own
 
@@ -126,7 +129,7 @@ def check_adapters(path: Path, scale: float) -> bool:
     return path.is_dir()
 
 
-def replaced[Module: torch.nn.Module](model: Module, weights: Weights, scale: float) -> Module:
+def _replaced[Module: torch.nn.Module](model: Module, weights: Weights, scale: float) -> Module:
     return with_weights(model, {name: old.lerp(weights[name].to(old), scale) for name, old in model.named_parameters()})
 
 

@@ -9,9 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from tsasr.adapt.lessons import Lesson, in_batches
+from tsasr.adapt.lessons import Lesson, in_batches, padded
 from tsasr.adapt.objective import Lattices
 from tsasr.adapt.pupil import Pupil, Row
 from tsasr.methods.adapters.base import Method, stack
@@ -28,7 +27,7 @@ class Bank:
         self.like: dict[str, Any] = {"device": recognizer.device, "dtype": recognizer.dtype}
         self.layers = range(max(method.start, 0), method.shape.layers)
         frames = HELD / (len(self.layers) * method.shape.dim) * (1 if recognizer.device.type == "cpu" else GPU_FACTOR)
-        self.seconds = min(frames * recognizer.decoder.frame_seconds, recognizer.batch_seconds)
+        self.seconds = min(frames * recognizer.decoder.frame_seconds, recognizer.batch_seconds / 2)
 
     def train(self, pupils: Sequence[Pupil], is_new: bool, advance: Callable[[float], object]) -> None:
         """Leave each with its best weights. Weights that are new change nothing, so their loss is known."""
@@ -64,9 +63,8 @@ class Bank:
 
     def _losses(self, rows: Sequence[Row], is_training: bool) -> Tensor:
         method, network, lessons = self.method, rows[0].network, [row.lesson for row in rows]
-        inputs = [lesson.read("features" if method.start == FEATURES else "frames").float() for lesson in lessons]
-        frames = pad_sequence(inputs, True).to(**self.like)
-        lengths = torch.tensor(list(map(len, inputs)), device=frames.device)
+        part = "features" if method.start == FEATURES else "frames"
+        frames, lengths = padded([lesson.read(part) for lesson in lessons], self.recognizer)
         common = {name: tensor.to(**self.like) for name, tensor in rows[0].common.items()}
         attached = method.attach(stack([row.own for row in rows], **self.like), common)
         with torch.autocast(
@@ -81,5 +79,5 @@ class Bank:
             lattices = Lattices(network, spellings, encoded, lengths, self.recognizer.decoder.bias)
         if not (is_training and self.kl):
             return lattices.loss()
-        before = pad_sequence([lesson.read("encoded") for lesson in lessons], True).to(**self.like)
+        before, _ = padded([lesson.read("encoded") for lesson in lessons], self.recognizer)
         return lattices.loss() + self.kl * lattices.divergence(self.networks[lessons[0].view], before)

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched, compress
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ from tsasr.models.store import read_tensors, write_tensors
 from tsasr.recognizers.base import RATE
 from tsasr.recognizers.batching import Clip, levelled
 
+MOST_TOKENS = 2  # for each frame, which bounds the size of a lattice
+TOO_MUCH = "have more text than their audio can hold"
 POOL = 32  # utterances whose audio is held at once
 LARGEST = torch.finfo(torch.float16).max
 FEWEST_FRAMES = 200  # that moments are taken from; digital silence aside, every channel varies over so many
@@ -78,7 +80,7 @@ class FirstPass:
 
     def lessons(self, utterances: Iterable[tuple[Segment, Clip]], advance: Callable[[float], object]) -> list[Lesson]:
         """An utterance with no text is given the words that the model hears."""
-        lessons = []
+        lessons: list[Lesson] = []
         for pool in batched(sorted(utterances, key=lambda pair: pair[1].length), POOL, strict=False):
             audio = {segment: clip.read(0, clip.length) for segment, clip in pool}
             for segment in [segment for segment, samples in audio.items() if not samples.any()]:
@@ -86,8 +88,10 @@ class FirstPass:
                 del audio[segment]
             clips = [levelled(samples, self.recognizer) for samples in audio.values()]
             views = [self._cached(network, clips) for network in self.networks]
-            for segment, *paths in zip(audio, *views, strict=True):
-                lessons += self._lessons(segment, paths)
+            spelt = [self._spelt(segment, paths) for segment, *paths in zip(audio, *views, strict=True)]
+            for own in zip(*map(self._with_losses, zip(*filter(None, spelt), strict=True)), strict=True):
+                is_fit = all(math.isfinite(lesson.loss) for lesson in own)
+                lessons += own if is_fit else self._leave_out(own[0].segment, TOO_MUCH)
             advance(sum(segment.duration for segment, _ in pool))
         return lessons
 
@@ -112,8 +116,7 @@ class FirstPass:
     @torch.no_grad()
     def _listen(self, network: Network, paths: Sequence[Path], clips: Sequence[np.ndarray]) -> None:
         recognizer, features = self.recognizer, list(map(network.features, clips))
-        padded = pad_sequence(features, True).to(recognizer.device, recognizer.dtype)
-        frames, lengths = network.subsample(padded, torch.tensor(list(map(len, features))).to(padded.device), NOTHING)
+        frames, lengths = network.subsample(*padded(features, recognizer), NOTHING)
         real = torch.arange(frames.shape[1]).to(lengths) < lengths[:, None]
         sums, kept = list[Tensor](), list[Tensor]()
 
@@ -131,29 +134,38 @@ class FirstPass:
             tensors = {name: part.float().clamp(-LARGEST, LARGEST).half() for name, part in parts.items()}
             write_tensors(path, tensors | {"sums": moments[row]}, {"heard": " ".join(word.text for word in heard[row])})
 
-    @torch.no_grad()
-    def _lessons(self, segment: Segment, paths: Sequence[Path]) -> list[Lesson]:
-        stored, recognizer, lessons = list(map(read_tensors, paths)), self.recognizer, []
-        heard, bias = stored[0][1]["heard"], recognizer.decoder.bias
-        text = heard if segment.text is None else segment.text
+    def _spelt(self, segment: Segment, paths: Sequence[Path]) -> list[Lesson]:
+        """One for each mode, without its loss."""
+        (stored, notes), network = read_tensors(paths[0]), self.networks[0]
+        text = notes["heard"] if segment.text is None else segment.text
         if self.is_cased and segment.text and is_bare(text):
-            text = restyle(text, heard)
-        if (spelt := self.networks[0].spell(text)) is None:
+            text = restyle(text, notes["heard"])
+        if (tokens := network.spell(text)) is None:
             return self._leave_out(segment, "have text that the model cannot spell")
-        spelling = Spelling.of(spelt, self.networks[0].spell(heard) or [], recognizer.model.blank)
-        for view, (network, path) in enumerate(zip(self.networks, paths, strict=True)):
-            encoded = stored[view][0]["encoded"].to(recognizer.device, recognizer.dtype)
-            frames = torch.tensor([len(encoded)], device=encoded.device)
-            fits = len(spelt) <= len(encoded) * network.model.max_symbols
-            loss = float(Lattices(network, [spelling], encoded[None], frames, bias).loss()) if fits else math.inf
-            if not math.isfinite(loss):
-                return self._leave_out(segment, "have more text than their audio can hold")
-            lessons.append(Lesson(segment, view, path, spelling, loss, segment.text is None))
-        return lessons
+        if len(tokens) > len(stored["encoded"]) * min(network.model.max_symbols, MOST_TOKENS):
+            return self._leave_out(segment, TOO_MUCH)
+        spelling = Spelling.of(tokens, network.spell(notes["heard"]) or [], network.model.blank)
+        return [Lesson(segment, view, path, spelling, 0, segment.text is None) for view, path in enumerate(paths)]
+
+    @torch.no_grad()
+    def _with_losses(self, lessons: Sequence[Lesson]) -> list[Lesson]:
+        """For lessons of one mode."""
+        recognizer, network, losses = self.recognizer, self.networks[lessons[0].view], dict[Lesson, float]()
+        for batch in in_batches(lessons, lambda lesson: lesson.segment.duration, recognizer.batch_seconds / 2):
+            encoded, frames = padded([lesson.read("encoded") for lesson in batch], recognizer)
+            lattices = Lattices(network, [own.spelling for own in batch], encoded, frames, recognizer.decoder.bias)
+            losses |= zip(batch, lattices.loss().tolist(), strict=True)
+        return [replace(lesson, loss=losses[lesson]) for lesson in lessons]
 
     def _leave_out(self, segment: Segment, fault: str) -> list[Lesson]:
         self.faults[fault].append(segment)
         return []
+
+
+def padded(rows: list[Tensor], recognizer: Any) -> tuple[Tensor, Tensor]:
+    """A batch for the model, and its lengths."""
+    lengths = torch.tensor(list(map(len, rows)), device=recognizer.device)
+    return pad_sequence(rows, True).to(recognizer.device, recognizer.dtype), lengths
 
 
 def in_batches[Item](items: Iterable[Item], seconds: Callable[[Item], float], limit: float) -> Iterator[list[Item]]:

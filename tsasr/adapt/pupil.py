@@ -36,7 +36,6 @@ class Row(NamedTuple):
     own: Weights
     common: Weights
     weight: float  # of its loss
-    seed: int  # of its noise
 
 
 class Pupil:
@@ -80,17 +79,9 @@ class Pupil:
         return self.rows(next(self.batches))
 
     def rows(self, lessons: Sequence[Lesson]) -> list[Row]:
-        seeds = self.rng.integers(2**31, size=len(lessons)).tolist()
+        weight = 1 / len(lessons)
         return [
-            Row(
-                lesson,
-                self.networks[lesson.view],
-                self.own[lesson.segment.speaker],
-                self.common,
-                1 / len(lessons),
-                seed,
-            )
-            for lesson, seed in zip(lessons, seeds, strict=True)
+            Row(own, self.networks[own.view], self.own[own.segment.speaker], self.common, weight) for own in lessons
         ]
 
     def step(self) -> None:

@@ -19,6 +19,7 @@ from tsasr.adapt.objective import Lattices, Spelling
 from tsasr.adapt.style import is_bare, restyle
 from tsasr.cli import main
 from tsasr.losses.pruned import Targets, path_loss
+from tsasr.losses.terms import POWER
 from tsasr.methods.adapters import METHODS
 from tsasr.methods.adapters.store import Adapter, adapters_in
 from tsasr.models.int8 import Int8Linear
@@ -214,7 +215,9 @@ def test_the_kept_nodes_hold_nearly_all_of_the_lattice(model, parakeet, kind):
         network.model.join(encoded[:, :, None], predicted[:, None]),
         Targets(tokens[None], torch.tensor([4]), frames, blank),
     )
-    whole = path_loss(logits, targets, torch.arange(5).expand(1, 20, 5), network.model.durations)
+    whole = path_loss(
+        logits, targets, torch.arange(5).expand(1, 20, 5), network.model.durations, 1 if kind == "parakeet" else POWER
+    )
     lattices = Lattices(network, [Spelling.of(tokens.tolist(), range(len(bias)), blank)], encoded, frames, bias)
     assert len(lattices.logits) < 100 and -1e-3 < lattices.loss() - whole < 0.05
 

@@ -103,7 +103,7 @@ class FirstPass:
 
     def _cached(self, network: Network, clips: Sequence[np.ndarray]) -> list[Path]:
         recognizer = self.recognizer
-        setting = f"{recognizer.identity.fingerprint} {network.mode} {recognizer.dtype} {self.start}".encode()
+        setting = f"{recognizer.identity.fingerprint} {network.name} {recognizer.dtype} {self.start}".encode()
         opening = hashlib.sha256(setting + recognizer.decoder.bias.cpu().numpy().tobytes()).digest()
         paths = [
             self.folder / f"{hashlib.sha256(opening + clip.tobytes()).hexdigest()[:32]}.safetensors" for clip in clips

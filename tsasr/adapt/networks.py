@@ -18,18 +18,23 @@ from tsasr.recognizers.conformer import Conformer
 
 @dataclass(eq=False)
 class ConformerNetwork:
-    """An anchored model is adapted as it listens to anybody."""
-
     recognizer: Conformer
     model: Any
     mode: Any
+    is_anchored: bool = False  # on each utterance's own voice; or else it listens to anybody
+
+    @property
+    def name(self) -> str:
+        return str(self.mode) + " anchored" * self.is_anchored
 
     def features(self, samples: np.ndarray) -> Tensor:
         return self.recognizer.features(samples, self.mode == "streaming")
 
     def subsample(self, features: Tensor, lengths: Tensor, attached: Attached) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
-            anchored = self.recognizer.anchored(features, lengths, None)
+            anchoring = self.recognizer.anchoring if self.is_anchored else None
+            voices = list(anchoring.embed(features, lengths)) if anchoring else None
+            anchored = self.recognizer.anchored(features, lengths, voices)
         return self.model.encoder.subsampling(features, chained(anchored, attached)), subsampled(lengths)
 
     def layers(self, frames: Tensor, lengths: Tensor, attached: Attached, chosen: range) -> Tensor:
@@ -58,7 +63,7 @@ class ConformerNetwork:
 class ParakeetNetwork:
     recognizer: Any
     model: Any
-    mode: str = "full"
+    name: str = "full"
 
     def features(self, samples: np.ndarray) -> Tensor:
         features, lengths = self.recognizer.features([samples])
@@ -94,7 +99,8 @@ def networks_of(recognizer: Any, may_round: bool) -> list[Network]:
     """One for each mode that an adapter must serve. With `may_round`, in 8 bits where that is faster."""
     model = recognizer.model
     if isinstance(recognizer, Conformer):
-        return [ConformerNetwork(recognizer, model, mode) for mode in model.config.modes]
+        anchors = (False, True) if recognizer.is_anchored else (False,)
+        return [ConformerNetwork(recognizer, model, mode, anchor) for mode in model.config.modes for anchor in anchors]
     if may_round and recognizer.in_int8 is not None:
         return [ParakeetNetwork(recognizer, recognizer.in_int8, "int8")]
     return [ParakeetNetwork(recognizer, model)]

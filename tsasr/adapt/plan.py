@@ -14,7 +14,6 @@ LAYERS = 20
 LARGE = 512  # the width above which a model learns a speaker in few steps, and each costs seconds
 EPOCHS, LARGE_EPOCHS = 12, 2
 BATCH, SHARED_BATCH = 4, 12  # lessons
-PATIENCE = 3
 REFINING = 0.5  # of the rate, from another adapter
 
 
@@ -34,8 +33,8 @@ class Plan:
 
     def shared(self) -> Schedule:
         rate = self.options.learning_rate or self.method.rates[self.is_large] * 2
-        return Schedule(self.options.share_epochs or self.epochs, SHARED_BATCH, rate, PATIENCE, is_long=True)
+        return Schedule(self.options.share_epochs or self.epochs, SHARED_BATCH, rate, is_long=True)
 
     def personal(self, is_refining: bool) -> Schedule:
         rate = self.options.learning_rate or self.method.rates[self.is_large] * (REFINING if is_refining else 1)
-        return Schedule(self.epochs if self.options.epochs is None else self.options.epochs, BATCH, rate, PATIENCE)
+        return Schedule(self.epochs if self.options.epochs is None else self.options.epochs, BATCH, rate)

@@ -16,6 +16,7 @@ from tsasr.train.muon import Muon
 
 CLIP = 5.0  # the norm of a step's gradient, at most
 CHECK_STEPS = 100  # between looks at the utterances set aside, at most
+PATIENCE, PATIENT_STEPS = 3, 40  # the looks and the steps with no gain that together end a run
 WARM_UP = 0.1  # of the steps of a long run
 
 
@@ -24,7 +25,6 @@ class Schedule:
     epochs: int
     batch: int  # lessons in a step
     rate: float
-    patience: int  # looks in a row with no gain that end the run
     is_long: bool = False  # its rate rises and falls, and its matrices are moved by Muon
 
 
@@ -68,7 +68,8 @@ class Pupil:
 
     @property
     def is_done(self) -> bool:
-        return self.steps >= self.total or self.misses >= self.schedule.patience
+        is_stale = self.misses >= PATIENCE and self.steps - self.best_steps >= PATIENT_STEPS
+        return self.steps >= self.total or is_stale
 
     @property
     def is_due(self) -> bool:

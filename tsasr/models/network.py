@@ -57,7 +57,9 @@ class Network(Protocol):
     """One mode of a model. Frames are padded batches (N, T, dim)."""
 
     model: Any  # a module, and a search's Transducer
-    mode: str
+
+    @property
+    def name(self) -> str: ...
 
     def features(self, samples: np.ndarray) -> Tensor:
         """(T, bins), as in decoding."""

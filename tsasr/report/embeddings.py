@@ -55,5 +55,5 @@ def _accuracy(points: np.ndarray, labels: Sequence[object]) -> list[str]:
     if len(counts) < 2 or min(counts) < 2:
         return ["-", chance]
     folds = RepeatedStratifiedKFold(n_splits=min(FOLDS, *counts), n_repeats=10, random_state=0)
-    classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1))
+    classifier = make_pipeline(StandardScaler(), LogisticRegression())
     return [f"{100 * cross_val_score(classifier, points, labels, cv=folds).mean():.0f}", chance]

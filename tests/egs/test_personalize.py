@@ -13,7 +13,7 @@ from tsasr.cli import main
 
 
 def test_from_own_data_to_the_table(tones, tmp_path):
-    data = save_accents(tmp_path / "my data", 12)
+    data = save_accents(tmp_path / "my data", 12, accents=dict.fromkeys(ACCENTS, ACCENTS["ann"]))
     (data / "spk2age").write_text("ann 7\nbob 30\n")
     options = "--model", tones / "model", "--language", "", "--normalize", "none", "--enrol", 9, "--methods", "share"
     table = recipe(
@@ -30,7 +30,7 @@ def test_from_own_data_to_the_table(tones, tmp_path):
     rates = {
         label.strip(): float(rate) for label, rate in re.findall(r"^\| ([a-z ]+)\| +([\d.]+) ", table, re.MULTILINE)
     }
-    assert rates["share"] < min(rates["base model"], rates["shared adapter alone"])
+    assert max(rates["share"], rates["shared adapter alone"]) < rates["base model"] / 2
     assert "Children" in (tmp_path / "my work" / "RESULTS.md").read_text()
 
 

@@ -15,6 +15,7 @@ from tests.support.tones import ACCENTS, RATE, speak
 from tsasr.adapt import AdaptOptions, adapt
 from tsasr.cli import main
 from tsasr.methods.adapters.store import Adapter
+from tsasr.models.network import Identity
 from tsasr.recognizers import ModelOptions, load_recognizer
 from tsasr.recognizers.base import join_pieces
 from tsasr.recognizers.personal import Personalized, attach
@@ -157,3 +158,23 @@ def test_unknown_speakers_and_lost_common_weights_are_named(tones, base, accents
     adapt(accents / "train", tmp_path / "svd", base, AdaptOptions("svd", epochs=1))
     shutil.rmtree(tmp_path / "svd" / "shared")
     assert "needs the weights that its speakers share" in refusal(main, *command, tmp_path / "svd", accents / "test")
+
+
+def test_format_1_keeps_its_meaning(tmp_path):
+    """The literals are those of files that users have stored."""
+    ramp = torch.arange(5000.0)
+    safetensors.torch.save_file({"b": ramp, "a": ramp[:7].clone()}, tmp_path / "model.safetensors")
+    base = Identity.of("a/model", tmp_path)
+    assert base.fingerprint == "1ecfbaaed2b59ff3"
+    shapes = {"down": (8, 4, 2), "down_bias": (8, 1, 2), "up": (8, 2, 4), "up_bias": (8, 1, 4)}
+    own = {name: (ramp[: np.prod(shape)].view(shape) / 8).half() for name, shape in shapes.items()}
+    own |= {"fixed.mean": torch.ones(8, 1, 4), "fixed.deviation": torch.full((8, 1, 4), 2.0)}
+    config = '{"method":"residual","shape":{"layers":24,"dim":4,"hidden":16,"bins":80},"first":4,"size":2}'
+    notes = {"format": "tsasr-adapter", "version": "1", "config": config, "common": "", "checksum": "b29d355e"}
+    notes |= {"base": base.name, "base_fingerprint": base.fingerprint}
+    safetensors.torch.save_file(own, tmp_path / "ann.safetensors", notes)
+    attached = attach([Adapter.load(tmp_path / "ann.safetensors", base)], dtype=torch.float32)
+    assert list(attached) == [f"layer.{index}" for index in (3, 5, 8, 10, 13, 15, 18, 20)]
+    # The frame is standardised to (-1, -1, 1, 1), which gives the hidden units (1, 1.125).
+    adapted = attached["layer.3"](torch.tensor([[[0.0, 0, 4, 4]]]))
+    torch.testing.assert_close(adapted, torch.tensor([[[1.125, 1.90625, 6.6875, 7.46875]]]))

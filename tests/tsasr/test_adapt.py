@@ -129,6 +129,16 @@ def test_an_adapter_that_does_not_help_is_not_kept(tones, tmp_path):
     assert not list(tmp_path.glob("*.safetensors")) and wer(tones, few, "--adapter", tmp_path) == wer(tones, few)
 
 
+def test_one_speakers_few_utterances_overrule_another_speakers_adapter_but_not_a_shared_one(model, tmp_path):
+    data = save_accents(tmp_path / "data", 8, accents={"ann": ACCENTS["ann"]})
+    adapt(data, tmp_path / "first", model, replace(BRIEF, share=True))
+    plain = save_accents(tmp_path / "plain", 5, accents={"cat": PITCHES})
+    for name, is_kept in {"ann": False, "shared/everyone": True}.items():
+        options = AdaptOptions(init=tmp_path / "first" / f"{name}.safetensors", epochs=0)
+        (record,) = adapt(plain, tmp_path / str(is_kept), model, options)
+        assert record.loss > record.base_loss and record.is_kept == is_kept
+
+
 def test_without_transcripts_the_confident_first_pass_teaches(model, tmp_path):
     data = save_accents(tmp_path / "data", 10, accents={"ann": PITCHES})
     (passed_over,) = adapt(data, tmp_path / "a", model, replace(BRIEF, unsupervised=True))

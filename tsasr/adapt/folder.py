@@ -3,11 +3,19 @@
 from pathlib import Path
 
 from gss.errors import InputError
-from tsasr.adapt.records import Record
-from tsasr.methods.adapters import RECORDS, SHARED, SUFFIX
+from tsasr.adapt.records import Record, record_of
+from tsasr.methods.adapters import SHARED, SUFFIX
 from tsasr.methods.adapters.store import Adapter, file_stem
 
 EVERYONE = "everyone"  # the stem of the shared adapter
+
+
+def is_proven(adapter: Path) -> bool:
+    """Whether it is a shared adapter that helped everyone, which a few utterances of one speaker cannot overrule."""
+    if adapter.parent.name != SHARED or not record_of(adapter).exists():
+        return False
+    record = Record.read(record_of(adapter))
+    return record.loss < record.base_loss
 
 
 class Folder:
@@ -22,8 +30,7 @@ class Folder:
         return self.root / f"{file_stem(speaker)}{SUFFIX}"
 
     def record(self, speaker: str | None) -> Path:
-        path = self.adapter(speaker)
-        return path.parent / RECORDS / f"{path.stem}.json"
+        return record_of(self.adapter(speaker))
 
     def earlier(self, speaker: str | None, recipe: str) -> Record | None:
         """The record of the same work, if it is done. Other work is never replaced unasked."""

@@ -111,12 +111,13 @@ class Pupil:
         for tensor, best in zip(self.trained, self.best, strict=True):
             tensor.copy_(best)
 
-    def record(self, name: str, seconds: float, recipe: str) -> Record:
+    def record(self, name: str, seconds: float, recipe: str, is_wanted: bool) -> Record:
+        """Its weights are to be kept if they beat the base model, or if they are wanted anyway."""
         learnt, aside = (len({lesson.segment.id for lesson in part}) for part in (self.lessons, self.aside))
         before, tokens = sum(own.loss for own in self.aside), sum(len(own.tokens) + 1 for own in self.aside)
         counts = learnt + aside, aside, self.best_steps
-        losses = round(before / tokens, 5), round(min(self.best_loss, before) / tokens, 5)
-        return Record(name, round(seconds, 3), recipe, self.best_loss < before, *counts, *losses)
+        losses = round(before / tokens, 5), round(self.best_loss / tokens, 5)
+        return Record(name, round(seconds, 3), recipe, is_wanted or self.best_loss < before, *counts, *losses)
 
     def _batches(self) -> Iterator[list[Lesson]]:
         while True:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gss.errors import InputError
 from gss.io.files import read_text, write_atomically
+from tsasr.methods.adapters import RECORDS
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,7 @@ class Record:
             return cls(**json.loads(read_text(path)))
         except json.JSONDecodeError, TypeError:
             raise InputError(f"{path}: is not a record of 'tsasr adapt'") from None
+
+
+def record_of(adapter: Path) -> Path:
+    return adapter.parent / RECORDS / f"{adapter.stem}.json"

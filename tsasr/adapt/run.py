@@ -7,7 +7,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from gss.command import check_output, progress
 from gss.errors import InputError
 from gss.io.files import StrPath
 from tsasr.adapt.bank import Bank
-from tsasr.adapt.folder import EVERYONE, Folder
+from tsasr.adapt.folder import EVERYONE, Folder, is_proven
 from tsasr.adapt.ivectors import write_ivectors
 from tsasr.adapt.lessons import FirstPass, Heard
 from tsasr.adapt.networks import networks_of
@@ -124,7 +123,7 @@ class Run:
         if method.is_joint:
             average = {name: torch.stack([weights[name] for weights in own.values()]).mean(0) for name in average}
         self.common = Common({name: tensor.detach() for name, tensor in common.items()})
-        self._save(None, replace(pupil.record(EVERYONE, time.monotonic() - began, recipe), is_kept=True), average)
+        self._save(None, pupil.record(EVERYONE, time.monotonic() - began, recipe, is_wanted=True), average)
 
     def _personalize(self, recipes: dict[str, str]) -> dict[str, Record]:
         began, method, device, network = time.monotonic(), self.method, self.recognizer.device, self.networks[0]
@@ -140,10 +139,15 @@ class Run:
                 weights = {speaker: trainable(own, device)}
                 pupils[speaker] = Pupil(method, self.networks, weights, common, learnt, aside, schedule, seed)
         self._train(list(pupils.values()), is_new=self.start is None)
+        is_wanted = self.start is not None and is_proven(
+            Path(self.options.init or self.folder.adapter(None)).absolute()
+        )
         seconds, records = (time.monotonic() - began) / len(recipes), {}
         for speaker, recipe in recipes.items():
             pupil = pupils.get(speaker)
-            records[speaker] = pupil.record(speaker, seconds, recipe) if pupil else Record(speaker, seconds, recipe)
+            records[speaker] = (
+                pupil.record(speaker, seconds, recipe, is_wanted) if pupil else Record(speaker, seconds, recipe)
+            )
             self._save(speaker, records[speaker], pupil.own[speaker] if pupil else {})
             del self.parts[speaker]
         return records

@@ -10,7 +10,7 @@ import numpy as np
 
 from gss.errors import InputError
 from gss.io.files import StrPath, write_atomically
-from tsasr.adapt.records import Record
+from tsasr.adapt.records import Record, record_of
 from tsasr.data.speakers import ADULT, read_ages
 from tsasr.methods.adapters import RECORDS, SHARED
 from tsasr.score.counts import RESAMPLES, Counts
@@ -98,7 +98,7 @@ def _costs(adapters: Path | None, speakers: int) -> list[str]:
     if adapters is None:
         return ["-"] * 3
     if adapters.is_file():
-        noted = adapters.parent / RECORDS / f"{adapters.stem}.json"
+        noted = record_of(adapters)
         return ["-", "0", f"{Record.read(noted).seconds / speakers:.1f}" if noted.exists() else "-"]
     own, shared = ([*map(Record.read, folder.glob(f"{RECORDS}/*.json"))] for folder in (adapters, adapters / SHARED))
     size = max((path.stat().st_size for path in adapters.glob("*.safetensors")), default=0)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, Protocol
 
 import torch
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from torch import Tensor
 
 from tsasr.models.attachments import Attached
@@ -17,6 +17,8 @@ FIXED = "fixed."  # opens the name of a tensor that is set at the start, and not
 
 
 class AdapterConfig(Settings):
+    model_config = ConfigDict(defer_build=False)  # or the first adapter to be served would wait for it
+
     method: str
     shape: Shape
     first: Annotated[int, Field(ge=0)]  # the lowest layer whose input or inside can change

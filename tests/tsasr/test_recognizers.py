@@ -67,7 +67,7 @@ def test_search_ends_for_a_model_that_never_advances(parakeet, clips):
     recognizer = load(parakeet, precision="bfloat16")
     recognizer.model.inner.joint.head.bias.data[[2, recognizer.blank + 1]] = 1000
     (words,) = recognizer.recognize([clips[0][: 8 * 1280]])
-    assert len(words) == 8 * recognizer.max_symbols
+    assert len(words) == 8 * recognizer.model.max_symbols
 
 
 @pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gss.errors import InputError
 from tsasr.adapt.records import Record, record_of
-from tsasr.methods.adapters import SHARED, SUFFIX
-from tsasr.methods.adapters.store import Adapter, file_stem
+from tsasr.methods.adapters import SHARED
+from tsasr.methods.adapters.store import Adapter, file_of
 
 EVERYONE = "everyone"  # the stem of the shared adapter
 
@@ -25,9 +25,7 @@ class Folder:
         self.root, self.force = root, force
 
     def adapter(self, speaker: str | None) -> Path:
-        if speaker is None:
-            return self.root / SHARED / f"{EVERYONE}{SUFFIX}"
-        return self.root / f"{file_stem(speaker)}{SUFFIX}"
+        return file_of(EVERYONE, self.root / SHARED) if speaker is None else file_of(speaker, self.root)
 
     def record(self, speaker: str | None) -> Path:
         return record_of(self.adapter(speaker))

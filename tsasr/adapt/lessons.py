@@ -60,7 +60,8 @@ class Heard:
     def moments(self) -> Tensor:
         total, frames = torch.zeros(()), 0
         for lesson in self.lessons:
-            total, frames = total + lesson.read("sums").double(), frames + len(lesson.read("encoded"))
+            stored = read_tensors(lesson.path)[0]
+            total, frames = total + stored["sums"].double(), frames + len(stored["encoded"])
         mean, square = total / frames
         variance = (square - mean.square()).clamp(min=0)
         floor = square.mean(-1, keepdim=True) * (1e-4 + (frames < FEWEST_FRAMES) * 1e-2)

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import batched
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,7 +30,7 @@ from tsasr.adapt.speakers import read_speakers, signature
 from tsasr.methods.adapters.base import Weights
 from tsasr.methods.adapters.store import Adapter, Common
 from tsasr.recognizers.base import ModelOptions, Recognizer, load_recognizer
-from tsasr.recognizers.personal import Personalized, check_adaptable
+from tsasr.recognizers.personal import adaptable_base
 
 SHARED_ASIDE = 100  # lessons that judge the shared adapter, at most
 
@@ -56,9 +55,8 @@ class Run:
             check_output(path, filter(None, [init]))
         if init:
             Adapter.load(init)  # a damaged one is refused before the model is loaded
-        recognizer: Any = load_recognizer(model) if isinstance(model, ModelOptions) else model
-        check_adaptable(recognizer)
-        self.recognizer = recognizer = recognizer.base if isinstance(recognizer, Personalized) else recognizer
+        recognizer = adaptable_base(load_recognizer(model) if isinstance(model, ModelOptions) else model)
+        self.recognizer = recognizer
         self.start = Adapter.load(init, recognizer.identity) if init else None
         self.common = self.start.common if self.start else Common()
         self.plan = Plan(recognizer, options, self.start)
@@ -131,11 +129,11 @@ class Run:
         if not self.common.weights:
             self.common = Common(method.common(network, Heard([])))
         common = {name: tensor.to(device) for name, tensor in self.common.weights.items()}
+        start = None if method.is_closed_form else self.start
         for speaker, (learnt, aside) in parts.items():
             if aside:
                 with _seeded(seed := zlib.crc32(f"{self.options.seed} {speaker}".encode())):
-                    is_resumed = self.start and not method.is_closed_form
-                    own = self.start.own if self.start and is_resumed else method.own(network, common, Heard(learnt))
+                    own = start.own if start else method.own(network, common, Heard(learnt))
                 weights = {speaker: trainable(own, device)}
                 pupils[speaker] = Pupil(method, self.networks, weights, common, learnt, aside, schedule, seed)
         self._train(list(pupils.values()), is_new=self.start is None)

@@ -15,9 +15,9 @@ from torch import Tensor
 
 from gss.errors import InputError, log
 from gss.io.files import StrPath
-from tsasr.methods.adapters import RECORDS, SUFFIX
+from tsasr.adapt.records import record_of
 from tsasr.methods.adapters.base import Weights, stack
-from tsasr.methods.adapters.store import Adapter, Common, file_stem
+from tsasr.methods.adapters.store import Adapter, Common, file_of
 from tsasr.models.attachments import NOTHING, Attached, chained
 from tsasr.models.network import with_weights
 from tsasr.recognizers.base import Recognizer, Word
@@ -25,9 +25,11 @@ from tsasr.recognizers.base import Recognizer, Word
 CAPACITY = 64  # adapters in memory
 
 
-def check_adaptable(recognizer: Any) -> None:
+def adaptable_base(recognizer: Any) -> Any:
+    """The recogniser without any adapters, if it can take them."""
     if not hasattr(recognizer, "identity"):
         raise InputError("adapters need Parakeet or a model from 'tsasr train'; for ONNX, use 'tsasr export --adapter'")
+    return recognizer.base if isinstance(recognizer, Personalized) else recognizer
 
 
 class Personalized:
@@ -37,8 +39,7 @@ class Personalized:
     """
 
     def __init__(self, recognizer: Recognizer, adapters: StrPath, capacity: int = CAPACITY, scale: float = 1.0) -> None:
-        check_adaptable(recognizer)
-        self.base: Any = recognizer.base if isinstance(recognizer, Personalized) else recognizer
+        self.base = adaptable_base(recognizer)
         self.path, self.scale = Path(adapters), scale
         self.speaker: str | None = None
         if capacity < 1:
@@ -62,7 +63,7 @@ class Personalized:
         """From the cache, unless its file has changed."""
         if self.is_folder and speaker is None:
             return None
-        path = self.path / f"{file_stem(speaker or '')}{SUFFIX}" if self.is_folder else self.path
+        path = file_of(speaker or "", self.path) if self.is_folder else self.path
         try:
             found = path.stat()
         except FileNotFoundError:
@@ -75,7 +76,7 @@ class Personalized:
         """Refuse any unfit adapter of theirs now, and warn of those whom the folder does not know."""
         names = list(dict.fromkeys(speakers))
         bare = [name for name in names if self.adapter(name) is None]
-        if absent := [name for name in bare if not (self.path / RECORDS / f"{file_stem(name)}.json").exists()]:
+        if absent := [name for name in bare if not record_of(file_of(name, self.path)).exists()]:
             message = f"{self.path}: has no adapter for {len(absent)} of {len(names)} speakers, such as {absent[0]}"
             if len(absent) == len(names):
                 raise InputError(f"{message}. An audio file's speaker is its stem; --adapter also takes one file")

@@ -107,12 +107,12 @@ def adapters_in(folder: Path) -> Iterator[tuple[str, Adapter]]:
         yield unquote(path.stem), Adapter.load(path, None, lambda name, _: find_common(name))
 
 
-def file_stem(speaker: str) -> str:
-    """The speaker's name, with %XX for what a file's name cannot hold."""
+def file_of(speaker: str, folder: Path) -> Path:
+    """It has the speaker's name, with %XX for what a file's name cannot hold."""
     stem = re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda found: quote(found[0], "").replace(".", "%2E"), speaker)
     if not 0 < len(stem.encode()) <= LONGEST_NAME:
         raise InputError(f"speaker {speaker[:40]!r}: a name must have 1 to {LONGEST_NAME} bytes to name a file")
-    return stem
+    return folder / f"{stem}{SUFFIX}"
 
 
 def _checksum(weights: Weights, notes: dict[str, str]) -> str:
